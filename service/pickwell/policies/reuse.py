@@ -1,0 +1,22 @@
+"""How long a `reusable` policy's vector of probabilities is served before it is worked out again.
+
+A vector lasts until the evidence has grown. The service and the simulator share this rule.
+"""
+
+import math
+from typing import NamedTuple
+
+MAX_AGE_SECONDS = 60
+
+
+class Growth(NamedTuple):
+    decisions: int
+    rewards: int
+
+
+def growth_until_due(decisions: float, rewards: float) -> Growth:
+    """A vector that rests on these totals is due once either has grown by this much."""
+    return Growth(
+        decisions=max(1, int(min(0.1 * decisions, 4 * math.sqrt(decisions)))),
+        rewards=max(1, int(0.05 * rewards)),
+    )
