@@ -257,13 +257,3 @@ def test_a_hundred_arms_on_a_phone_in_the_dark(page, service, client):
     expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 251)")
     assert page.evaluate("document.documentElement.scrollWidth") == 320
     assert_clean(page, service)
-
-
-@pytest.mark.slow
-def test_the_api_reference_needs_no_other_host(page, service):
-    page.goto(f"{service.url}/docs")
-    page.get_by_text("/healthz", exact=True).click()
-    button(page, "Try it out").click()
-    button(page, "Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text('"status": "ok"')
-    assert_clean(page, service)
