@@ -6,10 +6,10 @@ from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope
 
-from pickwell.api.visit import Headers
+from pickwell.api.request import Headers
 from pickwell.domain import limits
 from pickwell.domain.errors import Code, PickwellError
-from pickwell.domain.faults import malformed
+from pickwell.domain.validation import malformed
 
 
 async def read_body(headers: Headers, receive: Receive) -> bytes:

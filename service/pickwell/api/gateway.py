@@ -1,4 +1,4 @@
-"""The one way in: keys, CORS, body limits, errors and metrics for every route.
+"""Handles keys, CORS, body limits, errors and metrics, for every request.
 
 The hot routes are called from here directly, since FastAPI's own stack costs more than they do.
 """
@@ -14,13 +14,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pickwell import metrics
 from pickwell.api.bodies import read_body, replaying
-from pickwell.api.door import PREFLIGHT_HEADERS, Door, HeaderList, preflight_refusal
+from pickwell.api.callers import identify
+from pickwell.api.cors import PREFLIGHT_HEADERS, UNLISTED_ORIGIN, Cors, HeaderList
 from pickwell.api.problems import problem_answer
+from pickwell.api.request import ApiRequest
 from pickwell.api.routes.decisions import HOT_ROUTES
 from pickwell.api.services import Services
-from pickwell.api.visit import Visit
-from pickwell.domain.errors import invalid
-from pickwell.domain.faults import parsed
+from pickwell.domain.errors import Code, PickwellError, invalid
+from pickwell.domain.validation import parsed
 
 _JSON = (b"content-type", b"application/json")
 _CALLER_LEFT = 499  # Only in metrics, as nginx logs it.
@@ -31,7 +32,7 @@ class Gateway:
     def __init__(self, routes: ASGIApp, services: Services) -> None:
         self._routes = routes
         self._services = services
-        self._door = Door(services.keys, services.settings.cors_origins)
+        self._cors = Cors(services.settings.cors_origins)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -42,23 +43,24 @@ class Gateway:
             scope["path"] = scope["path"].rstrip("/") or "/"
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
         origin = headers.get(b"origin")
-        reply = _Reply(send, self._door.cors_headers(path, origin) if origin else [])
+        reply = _Reply(send, self._cors.headers(path, origin) if origin else [])
         hot = HOT_ROUTES.get(path) if method == "POST" else None
         try:
-            visit = Visit(self._services, scope, headers, self._door.caller(scope, headers))
+            caller = identify(scope, headers, self._services.keys, self._cors)
+            request = ApiRequest(self._services, scope, headers, caller)
             if hot:
                 if hot.right:
-                    visit.caller.require(hot.right)
-                visit.refuse_query()
+                    caller.require(hot.right)
+                request.refuse_query()
                 body = parsed(hot.body, await read_body(headers, receive))
-                answer = await hot.endpoint(visit.with_idempotency_header(body), visit)
+                answer = await hot.endpoint(request.with_idempotency_header(body), request)
                 await reply.whole(200, [_JSON], orjson.dumps(answer))
             elif method == "OPTIONS" and b"access-control-request-method" in headers:
                 if not reply.cors_headers:
-                    raise preflight_refusal()
+                    raise PickwellError(Code.FORBIDDEN, UNLISTED_ORIGIN)
                 await reply.whole(200, PREFLIGHT_HEADERS, b"")
             else:
-                await self._pass_on(visit, receive, reply)
+                await self._pass_on(request, receive, reply)
         except ClientDisconnect:
             reply.status = _CALLER_LEFT
         except Exception as error:
@@ -69,13 +71,13 @@ class Gateway:
             route = path if hot else getattr(scope.get("route"), "path", "")
             _timer(method, route, reply.status).observe(perf_counter() - started)
 
-    async def _pass_on(self, visit: Visit, receive: Receive, reply: "_Reply") -> None:
-        scope = visit.scope
+    async def _pass_on(self, request: ApiRequest, receive: Receive, reply: "_Reply") -> None:
+        scope = request.scope
         # Once decoded, it would make a name into a path to another route.
         if b"%2f" in scope["raw_path"].lower():
             raise invalid("A name must not contain a slash.")
-        scope["visit"] = visit
-        body = await read_body(visit.headers, receive)
+        scope["api_request"] = request
+        body = await read_body(request.headers, receive)
         await self._routes(scope, replaying(body, scope, receive), reply.send)
 
 

@@ -13,7 +13,7 @@ from starlette.types import Scope
 
 from pickwell.api.routes import ofrep
 from pickwell.domain.errors import Code, PickwellError
-from pickwell.domain.faults import refusal_of
+from pickwell.domain.validation import refusal_of
 
 logger = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from pickwell.access.keys import NewKey
 from pickwell.access.roles import Role
 from pickwell.cli.opening import opened_database
 from pickwell.cli.options import DataDir
-from pickwell.domain.faults import validated
 from pickwell.domain.fields import time_of
+from pickwell.domain.validation import validated
 
 app = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
 

@@ -12,8 +12,8 @@ from pydantic import (
 )
 
 from pickwell.domain import limits
-from pickwell.domain.faults import refusal_of
 from pickwell.domain.fields import Amount, Context, Identifier, Input, Name
+from pickwell.domain.validation import refusal_of
 
 DecisionId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1024)]
 _BATCH_SIZE = Field(min_length=1, max_length=limits.MAX_BATCH_ITEMS)

@@ -16,9 +16,9 @@ from pickwell.domain.changes import (
 )
 from pickwell.domain.errors import Code, PickwellError, unknown_experiment
 from pickwell.domain.experiment import Arm, Experiment
-from pickwell.domain.faults import validated
 from pickwell.domain.fields import Input, now_ms, time_of, unix_ms_of
 from pickwell.domain.shards import shard_of
+from pickwell.domain.validation import validated
 from pickwell.experiments import edits, reading
 from pickwell.experiments.edits import Fields
 from pickwell.experiments.schema import ExperimentState

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from pickwell.audit import catalog
 from pickwell.domain.errors import Code, PickwellError, unknown_experiment
 from pickwell.domain.experiment import Experiment
-from pickwell.domain.faults import validated
 from pickwell.domain.fields import QueryInput
+from pickwell.domain.validation import validated
 from pickwell.reports.schema import Moment, ReportQuery
 
 _DATE = re.compile(r"\d{4}-")

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import RedirectResponse
 
-from pickwell.api.visit import CurrentVisit
+from pickwell.api.request import CurrentRequest
 
 router = APIRouter(tags=["Decisions"])
 
@@ -13,8 +13,8 @@ _PREFETCH_HEADERS = frozenset({b"sec-purpose", b"purpose", b"x-purpose", b"x-moz
 
 @router.get("/click/{token}", status_code=302, response_class=RedirectResponse)
 @router.head("/click/{token}", include_in_schema=False)
-async def click(token: str, visit: CurrentVisit) -> RedirectResponse:
+async def click(token: str, request: CurrentRequest) -> RedirectResponse:
     """Count a click and redirect to the arm's `url`. HEAD and prefetches only redirect."""
-    is_click = visit.scope["method"] == "GET" and _PREFETCH_HEADERS.isdisjoint(visit.headers)
-    url = await visit.services.decisions.clicks.follow(token, count=is_click)
+    is_click = request.scope["method"] == "GET" and _PREFETCH_HEADERS.isdisjoint(request.headers)
+    url = await request.services.decisions.clicks.follow(token, count=is_click)
     return RedirectResponse(url, 302, {"cache-control": "no-store", "x-robots-tag": "noindex"})

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter
 
 from pickwell.access.roles import Right
-from pickwell.api.visit import KEY_OPTIONAL, CurrentVisit, needing
+from pickwell.api.request import KEY_OPTIONAL, CurrentRequest, needing
 from pickwell.domain.answers import Choice, Choices, RewardResult, RewardResults
 from pickwell.domain.requests import (
     ChooseBatch,
@@ -17,34 +17,36 @@ from pickwell.domain.requests import (
 )
 
 
-async def choose(body: ChooseRequest, visit: CurrentVisit) -> Choice:
+async def choose(body: ChooseRequest, request: CurrentRequest) -> Choice:
     """Pick an arm and count the decision. While Redis is away, the answer is `degraded`."""
-    visit.charge(1)
-    return await visit.services.decisions.chooser.choose(body, visit.links)
+    request.charge(1)
+    return await request.services.decisions.chooser.choose(body, request.links)
 
 
-async def choose_batch(body: ChooseBatch, visit: CurrentVisit) -> Choices:
+async def choose_batch(body: ChooseBatch, request: CurrentRequest) -> Choices:
     """Fill several slots, in order. If the batch is refused, none is counted."""
-    visit.charge(len(body.items))
-    return {"items": await visit.services.decisions.chooser.choose_batch(body, visit.links)}
+    request.charge(len(body.items))
+    return {"items": await request.services.decisions.chooser.choose_batch(body, request.links)}
 
 
-async def reward(body: RewardRequest, visit: CurrentVisit) -> RewardResult:
+async def reward(body: RewardRequest, request: CurrentRequest) -> RewardResult:
     """Post a decision's reward.
 
     A decision id alone, with no key, may post a click: reward 1, on the range [0, 1]. Anything
     more needs an admin or app key.
     """
-    return await visit.services.decisions.rewarder.reward(body, visit.caller.refusal(Right.REWARD))
+    return await request.services.decisions.rewarder.reward(
+        body, request.caller.refusal(Right.REWARD)
+    )
 
 
-async def reward_batch(body: RewardBatch, visit: CurrentVisit) -> RewardResults:
+async def reward_batch(body: RewardBatch, request: CurrentRequest) -> RewardResults:
     """Post several rewards. Each is applied or refused by itself."""
-    return {"items": await visit.services.decisions.rewarder.reward_batch(body)}
+    return {"items": await request.services.decisions.rewarder.reward_batch(body)}
 
 
 class HotRoute(NamedTuple):
-    endpoint: Callable[[Any, CurrentVisit], Awaitable[object]]
+    endpoint: Callable[[Any, CurrentRequest], Awaitable[object]]
     body: type[Retryable]
     right: Right | None
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field, WithJsonSchema
 
 from pickwell.access.roles import Right
-from pickwell.api.visit import CurrentVisit, Visit, needing
+from pickwell.api.request import ApiRequest, CurrentRequest, needing
 from pickwell.domain.changes import Change, ExperimentPatch, NewExperiment, OptionsPatch
 from pickwell.domain.fields import Name, QueryInput
 from pickwell.domain.pages import Limit, Page
@@ -29,54 +29,58 @@ class ChangesQuery(QueryInput):
     limit: Limit = 100
 
 
-def manager(visit: Visit) -> Manager:
-    return Manager(visit.services.stores, visit.caller.key_name)
+def manager(request: ApiRequest) -> Manager:
+    return Manager(request.services.stores, request.caller.key_name)
 
 
 @router.post("", status_code=201, **needing(Right.MANAGE))
 def create_experiment(
-    body: NewExperiment, visit: CurrentVisit, answer: Response
+    body: NewExperiment, request: CurrentRequest, answer: Response
 ) -> ExperimentState:
     answer.headers["location"] = f"/experiments/{quote(body.name)}"
-    return manager(visit).create(body)
+    return manager(request).create(body)
 
 
 @router.get("", response_model=Page[ExperimentState], **needing(Right.READ))
-async def list_experiments(query: Annotated[NamesQuery, Query()], visit: CurrentVisit) -> Response:
+async def list_experiments(
+    query: Annotated[NamesQuery, Query()], request: CurrentRequest
+) -> Response:
     """In order of name."""
-    page = await visit.services.reader.json(reading.page, query.cursor or "", query.limit)
+    page = await request.services.reader.json(reading.page, query.cursor or "", query.limit)
     return Response(page, media_type="application/json")
 
 
 @router.get("/{name}", **needing(Right.READ))
-def read_experiment(name: Name, visit: CurrentVisit) -> ExperimentState:
-    visit.refuse_query()
-    return reading.read(visit.services.stores, name)
+def read_experiment(name: Name, request: CurrentRequest) -> ExperimentState:
+    request.refuse_query()
+    return reading.read(request.services.stores, name)
 
 
 @router.patch("/{name}", **needing(Right.MANAGE))
-def change_experiment(name: Name, body: ExperimentPatch, visit: CurrentVisit) -> ExperimentState:
+def change_experiment(
+    name: Name, body: ExperimentPatch, request: CurrentRequest
+) -> ExperimentState:
     """Change options, pause, resume or conclude. What was learned stays."""
-    return manager(visit).change(name, body)
+    return manager(request).change(name, body)
 
 
 @router.delete("/{name}", status_code=204, response_class=Response, **needing(Right.MANAGE))
-def delete_experiment(name: Name, visit: CurrentVisit) -> None:
+def delete_experiment(name: Name, request: CurrentRequest) -> None:
     """Its log stays, until `pickwell purge`."""
-    manager(visit).delete(name)
+    manager(request).delete(name)
 
 
 @router.post("/{name}/reset", **needing(Right.MANAGE))
 def reset_experiment(
-    name: Name, visit: CurrentVisit, body: OptionsPatch | None = None
+    name: Name, request: CurrentRequest, body: OptionsPatch | None = None
 ) -> ExperimentState:
     """Start learning afresh, in a new generation. The body may change any option."""
-    return manager(visit).reset(name, body or OptionsPatch())
+    return manager(request).reset(name, body or OptionsPatch())
 
 
 @router.get("/{name}/changes", **needing(Right.READ))
 def list_changes(
-    name: Name, query: Annotated[ChangesQuery, Query()], visit: CurrentVisit
+    name: Name, query: Annotated[ChangesQuery, Query()], request: CurrentRequest
 ) -> Page[Change]:
     """Every change of configuration under this name, newest first."""
-    return reading.history(visit.services.stores, name, query.cursor, query.limit)
+    return reading.history(request.services.stores, name, query.cursor, query.limit)

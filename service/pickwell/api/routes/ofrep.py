@@ -8,10 +8,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from pickwell.access.roles import Right
-from pickwell.api.visit import CurrentVisit, needing
-from pickwell.domain.faults import validated
+from pickwell.api.request import CurrentRequest, needing
 from pickwell.domain.fields import Identifier, Name, Output
 from pickwell.domain.requests import ChooseRequest
+from pickwell.domain.validation import validated
 
 FLAGS = "/ofrep/v1/evaluate/flags/"
 
@@ -54,14 +54,14 @@ class Evaluation(Output):
 
 @router.post(FLAGS + "{key}", **needing(Right.CHOOSE))
 async def evaluate_flag(
-    key: Name, visit: CurrentVisit, body: EvaluationRequest | None = None
+    key: Name, request: CurrentRequest, body: EvaluationRequest | None = None
 ) -> Evaluation:
     """/choose for OpenFeature providers. Each evaluation is a decision, unless it is sticky."""
-    visit.charge(1)
+    request.charge(1)
     context = (body or EvaluationRequest()).context
     fields = {"experiment": key, "subject": context.subject, "context": context.model_extra or None}
-    request = visit.with_idempotency_header(validated(ChooseRequest, fields))
-    choice = await visit.services.decisions.chooser.choose(request, visit.links)
+    wanted = request.with_idempotency_header(validated(ChooseRequest, fields))
+    choice = await request.services.decisions.chooser.choose(wanted, request.links)
     payload = json.loads(orjson.dumps(choice["payload"]))
     told = ("counted", "decision_id", "probability", "reason", "click_url")
     return Evaluation(

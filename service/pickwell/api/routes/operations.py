@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from pickwell import metrics
 from pickwell.access.roles import Right, Role
-from pickwell.api.visit import KEY_OPTIONAL, CurrentVisit, needing
+from pickwell.api.request import KEY_OPTIONAL, CurrentRequest, needing
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.fields import Output
 from pickwell.sync import health
@@ -37,18 +37,18 @@ async def check_health() -> Status:
 
 @router.get("/readyz", **KEY_OPTIONAL)
 @router.head("/readyz", include_in_schema=False)
-def check_readiness(visit: CurrentVisit) -> Status:
+def check_readiness(request: CurrentRequest) -> Status:
     """503 names what is down: `redis`, `database` or `writer`. A key that may read is told why."""
-    if faults := health.check(visit.services.stores).faults:
-        causes = () if visit.caller.refusal(Right.READ) else faults.values()
+    if faults := health.check(request.services.stores).faults:
+        causes = () if request.caller.refusal(Right.READ) else faults.values()
         raise PickwellError(Code.UNAVAILABLE, " ".join([f"Down: {', '.join(faults)}.", *causes]))
     return Status()
 
 
 @router.get("/metrics", response_class=PlainTextResponse, **needing(Right.READ))
-def read_metrics(visit: CurrentVisit) -> Response:
+def read_metrics(request: CurrentRequest) -> Response:
     """For Prometheus, added up over this server's workers."""
-    now = health.check(visit.services.stores)
+    now = health.check(request.services.stores)
     gauges = [
         ("pickwell_redis_up", "Whether Redis takes writes.", "redis" not in now.faults),
         ("pickwell_database_up", "Whether SQL answers.", "database" not in now.faults),
@@ -59,7 +59,7 @@ def read_metrics(visit: CurrentVisit) -> Response:
 
 
 @router.get("/me", **KEY_OPTIONAL)
-async def read_identity(visit: CurrentVisit) -> Identity:
+async def read_identity(request: CurrentRequest) -> Identity:
     """Who the service takes the caller for."""
-    role, key_name, _ = visit.caller
-    return Identity(role=role, key_name=key_name, keys_required=visit.services.keys.is_locked)
+    role, key_name, _ = request.caller
+    return Identity(role=role, key_name=key_name, keys_required=request.services.keys.is_locked)

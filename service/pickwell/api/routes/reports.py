@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from pickwell.access.roles import Right
-from pickwell.api.visit import CurrentVisit, needing
+from pickwell.api.request import CurrentRequest, needing
 from pickwell.domain.fields import Name, now_ms
 from pickwell.domain.pages import Page
 from pickwell.reports import export, log, service
@@ -25,10 +25,10 @@ _EXPORTS: dict[int | str, dict[str, Any]] = {
 
 @router.get("/regret", response_model=RegretReport, **needing(Right.READ))
 async def read_regret(
-    name: Name, query: Annotated[RegretQuery, Query()], visit: CurrentVisit
+    name: Name, query: Annotated[RegretQuery, Query()], request: CurrentRequest
 ) -> Response:
     """What the learning cost, and whether there is a winner."""
-    report = await visit.services.reader.json(service.regret, name, query, now_ms())
+    report = await request.services.reader.json(service.regret, name, query, now_ms())
     return Response(report, media_type="application/json")
 
 
@@ -36,16 +36,16 @@ async def read_regret(
     "/decisions", response_model=Page[LoggedDecision], responses=_EXPORTS, **needing(Right.READ)
 )
 async def read_decisions(
-    name: Name, query: Annotated[LogQuery, Query()], visit: CurrentVisit
+    name: Name, query: Annotated[LogQuery, Query()], request: CurrentRequest
 ) -> Response:
     """Each decision with its rewards.
 
     The header `Pickwell-Events-Behind` tells how many acknowledged events the log still lacked.
     """
-    reader, with_ids = visit.services.reader, not visit.caller.refusal(Right.REWARD)
+    reader, with_ids = request.services.reader, not request.caller.refusal(Right.REWARD)
     behind = await reader.run(service.catch_up, name, now_ms())
     headers = {"pickwell-events-behind": "unknown" if behind is None else str(behind)}
-    asked = query.format or export.format_of(visit.headers.get(b"accept", b""))
+    asked = query.format or export.format_of(request.headers.get(b"accept", b""))
     if asked == "json":
         page = await reader.json(log.page, name, query, with_ids)
         return Response(page, headers=headers, media_type="application/json")

@@ -11,8 +11,8 @@ from pickwell.access.rate_limit import network_of
 from pickwell.access.roles import Caller, Right, Role, roles_with
 from pickwell.api.services import Services
 from pickwell.domain.errors import invalid
-from pickwell.domain.faults import validated
 from pickwell.domain.requests import Retryable
+from pickwell.domain.validation import validated
 
 Headers = dict[bytes, bytes]
 Body = TypeVar("Body", bound=Retryable)
@@ -25,7 +25,7 @@ KEY_OPTIONAL: dict[str, Any] = {"dependencies": [_BEARER], "openapi_extra": {"se
 
 
 @dataclass(slots=True)
-class Visit:
+class ApiRequest:
     services: Services
     scope: Scope
     headers: Headers
@@ -61,21 +61,21 @@ class Visit:
         return body.model_copy(update={"idempotency_key": key})
 
 
-async def _visit_of(request: Request) -> Visit:
-    visit: Visit = request.scope["visit"]
-    return visit
+async def _current(routed: Request) -> ApiRequest:
+    request: ApiRequest = routed.scope["api_request"]
+    return request
 
 
-CurrentVisit = Annotated[Visit, Depends(_visit_of)]
+CurrentRequest = Annotated[ApiRequest, Depends(_current)]
 
 
 def needing(right: Right) -> dict[str, Any]:
     """A route's options that enforce a right, and list its roles in the OpenAPI document."""
 
-    async def check(visit: CurrentVisit) -> None:
-        visit.caller.require(right)
+    async def check(request: CurrentRequest) -> None:
+        request.caller.require(right)
         if right is Right.MANAGE:
-            visit.refuse_query()
+            request.refuse_query()
 
     return {
         "dependencies": [_BEARER, Depends(check)],

@@ -1,4 +1,4 @@
-"""Validation errors, told as one refusal that names each field and its fault."""
+"""Validates input, and turns its errors into one refusal that names each faulty field."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
