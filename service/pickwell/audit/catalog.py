@@ -11,6 +11,7 @@ from pickwell.domain.changes import Change
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import compact_json, time_of, unix_ms_of
 from pickwell.domain.shards import shard_of
+from pickwell.domain.stored import read_stored
 
 _RUNNING = generations.c.ended_ms.is_(None)
 _DEFINITIONS = select(generations.c.definition)
@@ -39,7 +40,7 @@ def last_url(connection: Connection, name: str, generation: int, arm: int) -> st
     definitions = definitions.where(changes.c.name == name, changes.c.generation == generation)
     with connection.scalars(definitions.where(changes.c.definition.is_not(None))) as texts:
         for text in texts:
-            arms = Experiment.model_validate_json(text).arms
+            arms = read_stored(Experiment, text).arms
             if arm < len(arms) and arms[arm].url:
                 return arms[arm].url
     return None
@@ -134,4 +135,4 @@ def history(connection: Connection, name: str, before: int | None, limit: int) -
 
 
 def _parsed(connection: Connection, definitions: Select[str]) -> list[Experiment]:
-    return [Experiment.model_validate_json(text) for text in connection.scalars(definitions)]
+    return [read_stored(Experiment, text) for text in connection.scalars(definitions)]

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pickwell.domain.events import Position
 from pickwell.domain.experiment import Experiment
+from pickwell.domain.stored import read_stored
 from pickwell.live.scripts import recovering
 from pickwell.statistics.packing import NO_DELAYS, ROW_BYTES, unpack, untried_arm
 from pickwell.statistics.state import State
@@ -34,7 +35,7 @@ class Snapshot:
         if known and b"definition" not in fields:
             experiment = known.experiment
         else:
-            experiment = Experiment.model_validate_json(fields.pop(b"definition"))
+            experiment = read_stored(Experiment, fields.pop(b"definition"))
         return cls(experiment, Position(epoch, batch), now_ms, int(fields[b"revision"]), fields)
 
     @property

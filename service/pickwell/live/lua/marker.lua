@@ -2,6 +2,7 @@
 --   epoch, batch     the position of the last entry appended to the stream
 --   events, drained  how many events were appended, and how many of those are in SQL
 --   published        the number of the last change of configuration applied here
+--   time_ms          the latest time that the shard has seen
 --   server           the replication id under which the epoch began
 --   owner, lease_ms  set while a process recovers the shard
 --   loading          set while the keys are only partly restored
@@ -17,6 +18,11 @@ end
 local function clock_ms()
   local time = redis.call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- Stands still while a clock that was set back catches up, so a closed window never reopens.
+local function shard_time_ms(marker)
+  return math.max(clock_ms(), tonumber(marker.time_ms) or 0)
 end
 
 -- A restart or a failover changes this id, and either may have lost writes.
