@@ -8,8 +8,8 @@ from sqlalchemy import select, update
 from pickwell.audit.schema import generations
 from pickwell.domain.changes import ExperimentPatch, NewExperiment
 from pickwell.domain.errors import PickwellError
-from pickwell.domain.faults import validated
 from pickwell.domain.shards import shard_of
+from pickwell.domain.validation import validated
 from pickwell.sync.recovery import rebuild
 from pickwell.sync.verify import differences
 from tests.support.deployment import only_on
