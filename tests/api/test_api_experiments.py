@@ -43,6 +43,8 @@ def test_a_new_experiment_has_the_stated_defaults(trial):
         "step_size": None,
         "initial_value": 0,
         "default_arm": None,
+        "control": None,
+        "tolerance": 0.005,
         "sticky": False,
     }
     state = banner.state()

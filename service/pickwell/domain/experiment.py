@@ -14,6 +14,7 @@ from pickwell.domain.fields import NOT_BOOLEAN, Amount, Input, Name, Payload, Sh
 from pickwell.policies import Policy
 from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.rules import Rules
+from pickwell.statistics.stopping import DEFAULT_TOLERANCE
 
 ArmStatus = Literal["active", "paused", "retired"]
 ExperimentStatus = Literal["active", "paused", "concluded"]
@@ -22,6 +23,7 @@ CLICK_RANGE = (0.0, 1.0)
 
 _Window = Annotated[int, Field(ge=1, le=limits.MAX_WINDOW_SECONDS), NOT_BOOLEAN]
 _StepSize = Annotated[float, Field(gt=0, le=1), NOT_BOOLEAN]
+_Tolerance = Annotated[float, Field(gt=0, lt=1), NOT_BOOLEAN]
 _HalfLife = Annotated[float, Field(ge=1, le=10 * limits.MAX_WINDOW_SECONDS), NOT_BOOLEAN]
 
 
@@ -61,6 +63,10 @@ class Options(Input):
     """Served while the experiment is paused; null for the first active arm."""
     sticky: bool = False
     """Whether a subject keeps its arm for the reward window."""
+    control: Name | None = None
+    """The arm that would be shown without Pickwell. The report tells the gain over it."""
+    tolerance: _Tolerance = DEFAULT_TOLERANCE
+    """The share of the leader's mean that is not worth waiting for: 0.005 is half a percent."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -115,8 +121,9 @@ class Experiment(Options):
             )
         if (floors := sum(arm.min_share for arm in in_use)) > 1 + 1e-9:
             raise ValueError(f"the arms' min_share add up to {floors:g}, which is more than 1")
-        if self.default_arm is not None and self.default_arm not in self.arm_indexes:
-            raise ValueError(f"default_arm {self.default_arm!r} is not one of the arms")
+        for field, name in (("default_arm", self.default_arm), ("control", self.control)):
+            if name is not None and name not in self.arm_indexes:
+                raise ValueError(f"{field} {name!r} is not one of the arms")
         if (self.status == "concluded") != (self.winner is not None):
             raise ValueError('status "concluded" and a winner go together')
         if self.winner is not None and self.winner not in self.active_arms:

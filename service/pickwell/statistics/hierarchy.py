@@ -1,0 +1,120 @@
+"""The model behind every "likely" figure: the arms' true means lie around a common centre.
+
+They are taken as draws from one normal distribution. Its spread is unknown, so each of a ladder of
+spreads is weighted by how well it explains the measured means. Nothing here is guaranteed.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from pickwell.statistics.arrays import Bools, Floats
+from pickwell.statistics.best_arm import Gaussian
+from pickwell.statistics.cells import ratio
+from pickwell.statistics.posterior import resolvable
+
+# In units of `Measured.scale`. Without the 0, no range would ever allow for equal arms.
+_SPREADS = np.append(0, 2.0 ** np.arange(-6, 4))
+_SPREAD_WEIGHTS = np.array([3, 0.5, 0.5, 1, 2, 3, 3, 2, 1, 1, 1])
+# The centre is all but unknown: this many units from the pooled mean.
+_CENTRE_DEVIATION = 10.0
+# A variance that is estimated from few rewards is raised, as in Student's t.
+_VARIANCE_DOUBT_REWARDS = 2.0
+# Bounds the precision of an arm whose outcomes never vary, in squared units.
+_LEAST_VARIANCE = 1e-20
+_TINY = 1e-100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    """What each arm's own outcomes say. The last two have an arms axis of length one."""
+
+    mean: Floats
+    count: Floats  # how many plain outcomes the mean is as precise as
+    variance: Floats  # of one outcome
+    pooled_mean: Floats
+    scale: Floats  # a large difference between arms: for clicks, about the click rate
+
+    @classmethod
+    def of(cls, count: Floats, total: Floats, scatter: Floats, nonzero: Floats) -> Self:
+        """From plain sums by arm. `nonzero` counts the rewards other than 0."""
+        outcomes, rewards = np.maximum(_total(count), 1), np.maximum(_total(nonzero), 1)
+        pooled_mean = _total(total) / outcomes
+        mean = np.where(count > 0, ratio(total, count), pooled_mean)
+        overall = _total(scatter + count * (mean - pooled_mean) ** 2) / outcomes
+        # An arm with no reward yet has not shown its variance, so borrow one reward's worth.
+        borrowed = np.maximum(outcomes / rewards, 1)
+        variance = (scatter + borrowed * overall) / (count + borrowed)
+        # A run of luck, good or bad, makes an arm look steady. If it is really level with the
+        # leading or the busiest arm, it varies as they do.
+        smoothed = (total + borrowed * pooled_mean) / (count + borrowed)
+        peers = np.stack([smoothed.argmax(-1), count.argmax(-1)], -1)
+        theirs = np.take_along_axis(variance, peers, -1).max(-1, keepdims=True)
+        variance = np.maximum(variance, (variance + theirs) / 2)
+        return cls(
+            mean=mean,
+            count=count,
+            variance=variance * (1 + _VARIANCE_DOUBT_REWARDS / rewards),
+            pooled_mean=pooled_mean,
+            scale=np.maximum(np.sqrt(overall / borrowed), _TINY),
+        )
+
+    def of_runs(self, runs: Bools) -> Self:
+        return type(self)(**{name: values[runs] for name, values in vars(self).items()})
+
+
+class Hierarchy:
+    """Inside, means count from the pooled mean in units of the scale, and spreads precede arms."""
+
+    def __init__(self, measured: Measured) -> None:
+        self._origin, self._scale = measured.pooled_mean, measured.scale
+        variance = np.maximum(measured.variance / self._scale**2, _LEAST_VARIANCE)
+        self._mean = ((measured.mean - self._origin) / self._scale)[..., None, :]
+        self._precision = (measured.count / variance)[..., None, :]
+
+        reliance, centre, centre_variance = self._fit(_SPREADS[:, None])
+        misfit = _total(reliance * self._precision * (self._mean - centre) ** 2 - np.log(reliance))
+        evidence = (np.log(centre_variance) - misfit)[..., 0] / 2
+        self._chances: Floats = softmax(evidence + np.log(_SPREAD_WEIGHTS), axis=-1)
+
+    def belief(self) -> Gaussian:
+        """Each arm's true mean, as independent normals: what an arm is picked by.
+
+        It takes the root mean square of the spreads, which errs towards arms being different.
+        """
+        spread = np.sqrt(self._chances @ _SPREADS**2)[..., None, None]
+        reliance, centre, centre_variance = self._fit(spread)
+        mean = self._mean + reliance * (centre - self._mean)
+        # The part of the centre's error that all arms share changes no comparison.
+        unshared = reliance - reliance.min(-1, keepdims=True)
+        deviation = np.sqrt(reliance * spread**2 + unshared**2 * centre_variance)
+        return resolvable(
+            self._origin + self._scale * mean[..., 0, :], self._scale * deviation[..., 0, :]
+        )
+
+    def draws(self, count: int) -> Floats:
+        """Sets of true means, by draw and arm. The seed is fixed, so that a report holds still."""
+        noise = np.random.default_rng(0).standard_normal((count, self._mean.shape[-1] + 1))
+        marks = (np.arange(count) + 0.5) / count
+        drawn = (marks[:, None] > self._chances.cumsum(-1)[..., None, :-1]).sum(-1, keepdims=True)
+        reliance, centre, centre_variance = (
+            np.take_along_axis(values, drawn, -2) for values in self._fit(_SPREADS[:, None])
+        )
+        centre = centre + np.sqrt(centre_variance) * noise[:, -1:]
+        own = (1 - reliance) * (self._mean - centre)
+        means = centre + own + np.sqrt(reliance) * _SPREADS[drawn] * noise[:, :-1]
+        return self._origin[..., None] + self._scale[..., None] * means
+
+    def _fit(self, spread: Floats) -> tuple[Floats, Floats, Floats]:
+        """How far each arm relies on the centre, from 0 to 1; the centre; and its variance."""
+        reliance = 1 / (1 + self._precision * spread**2)
+        weight = reliance * self._precision
+        centre_variance = 1 / (_total(weight) + _CENTRE_DEVIATION**-2)
+        return reliance, _total(weight * self._mean) * centre_variance, centre_variance
+
+
+def _total(by_arm: Floats) -> Floats:
+    total: Floats = by_arm.sum(-1, keepdims=True)
+    return total
