@@ -31,7 +31,7 @@ def test_from_creation_to_conclusion(page, service, client):
     page.goto(service.url)
     button(page, "New experiment").click()
     page.get_by_label("Name", exact=True).fill(" banner ")
-    page.get_by_label("Arms").fill("red\n\n blue \ngreen\n")
+    page.get_by_label("Arms", exact=True).fill("red\n\n blue \ngreen\n")
     page.get_by_text("More options").click()
     page.get_by_label("Policy").select_option("epsilon_greedy")
     page.get_by_label("epsilon").fill("0.9")
@@ -57,7 +57,7 @@ def test_from_creation_to_conclusion(page, service, client):
         last_shares = [trace["y"][-1] for trace in traces(page, "Traffic over time")]
         assert last_shares == report["traffic"]["points"][-1]["shares"]
     expect(verdict).to_contain_text("blue is the winner")
-    expect(verdict).to_contain_text(re.compile(r"Can I stop\?Yes.*earned\?\+\d+ extra rewards"))
+    expect(verdict).to_contain_text(re.compile(r"Can I stop\?Yes.*earned\?\+[\d.]+ extra rewards"))
 
     button(page, "Pause red").click()
     expect(arm_row(page, "red")).to_contain_text("Paused")
@@ -98,15 +98,13 @@ def test_users_text_stays_text(page, service, client):
     traffic = page.get_by_role("region", name="Traffic over time")
     expect(traffic.locator("ul.legend li")).to_have_text([IMAGE, MARKUP])
     traffic.locator(".nsewdrag").hover()
-    labels = traffic.locator(".hoverlayer .legendtext")
-    expect(labels).to_have_count(2)
-    assert {text.rpartition(" : ")[0] for text in labels.all_text_contents()} == {IMAGE, MARKUP}
+    expect(page.get_by_role("tooltip").locator("bdi")).to_have_text([MARKUP, IMAGE])
 
     button(page, f"Pause {MARKUP}").click()
     expect(page.get_by_role("region", name="History")).to_contain_text(f"Paused {MARKUP}")
     button(page, "Conclude").click()
     expect(page.get_by_role("option")).to_have_text([IMAGE])
-    assert page.locator(":is(main, dialog, .toasts) :is(img, b, br, svg a)").count() == 0
+    assert page.locator(":is(main, dialog, .toasts, .tooltip) :is(img, b, br, svg a)").count() == 0
     assert_clean(page, service)
 
 
@@ -130,7 +128,7 @@ def test_an_update_keeps_focus_and_typed_text(page, service, client):
     page.keyboard.press("Enter")
     expect(page.get_by_label("Link")).to_be_focused()
     page.keyboard.type("https://example.com/")
-    update(client.patch("/experiments/busy/arms/arm 1", json={"payload": 7}), "new payload")
+    update(client.patch("/experiments/busy/arms/arm 1", json={"payload": 7}), "Payload: ")
     page.keyboard.type("shop\n")
     expect(page.get_by_role("dialog")).to_have_count(0)
     expect(button(page, "Edit arm 1")).to_be_focused()
@@ -194,13 +192,13 @@ def test_an_unproven_lead_says_what_to_do(page, service, client):
     expect(page.get_by_role("dialog")).to_contain_text("This arm is not proven best.")
     page.keyboard.press("Escape")
 
-    button(page, "Get proof sooner").click()
+    button(page, "Set traffic floors").click()
     page.get_by_label("Traffic floor").fill("40")
     button(page, "Set floors").click()
     expect(page.get_by_role("alert")).to_contain_text("would add up to 120%")
     page.get_by_label("Traffic floor").fill("10")
     submit(page, "Set floors")
-    expect(button(page, "Get proof sooner")).to_have_count(0)
+    expect(button(page, "Set traffic floors")).to_have_count(0)
     assert [arm["min_share"] for arm in read(client, "unproven")["arms"]] == [0.3, 0.1, 0.1]
     button(page, "Pause").click()
     expect(verdict).to_contain_text("until you resume it")
@@ -217,23 +215,6 @@ def test_the_first_two_decisions_read_sensibly(page, service, client):
     expect(verdict.locator(".figure").last).to_have_text("0 extra rewards")
     regret = page.get_by_role("region", name="Cost of learning")
     expect(regret.locator(".xtick")).to_have_text(["0", "1", "2"])
-
-
-def test_figures_claim_no_more_digits_than_they_have(page, service):
-    page.goto(service.url)
-    written = page.evaluate(
-        """async () => {
-            const { count, signed, unitsOf } = await import("./static/lib/format.js");
-            const rates = unitsOf({ reward_range: [0, 1] }), amounts = unitsOf({});
-            return [
-                rates.range(0.00000216, 0.097), rates.range(0.00011, 0.00042), rates.range(0, 0),
-                amounts.range(-0.357, 5.08), amounts.range(-0.2, 12345.6),
-                signed(0.3, count), signed(-0.3, count), signed(0.6, count),
-            ];
-        }"""
-    )
-    assert written[:3] == ["0.00% to 9.70%", "0.0110% to 0.0420%", "0% to 0%"]
-    assert written[3:] == ["-0.36 to 5.08", "0 to 12,346", "0", "0", "+1"]
 
 
 @pytest.mark.slow

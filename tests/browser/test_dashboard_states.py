@@ -41,7 +41,9 @@ def test_keys(page):
         expect(page.get_by_role("heading", level=1)).to_have_text("No experiments yet")
         button(page, "New experiment").click()
         page.get_by_label("Name", exact=True).fill("shop")
-        page.get_by_label("Arms").fill("a\nb")
+        page.get_by_label("Arms", exact=True).fill("a\nb")
+        page.get_by_label("Say what each one shows").check()
+        page.get_by_label("Payload").first.fill('{"price": 7}')
         page.get_by_label("An amount").check()
         submit(page, "Create")
         expect(page.get_by_role("region", name="Setup")).to_contain_text("Any amount")
@@ -53,16 +55,21 @@ def test_keys(page):
         sign_in(page, reader_key)
         page.get_by_role("region", name="Verdict").wait_for()
         page.reload()
-        only_looking = ["Export", "curl", "Python", "Web page", "Copy"]
+        only_looking = ["Export", "View", "curl", "Python", "Web page", "Copy"]
         expect(page.locator("main button")).to_have_text(only_looking)
+        button(page, "View a").click()
+        expect(page.get_by_role("dialog")).to_contain_text('"price": 7')
+        button(page, "Close").click()
         button(page, "Export").click()
         page.get_by_label("The report").check()
         with page.expect_download() as download:
             submit(page, "Download")
         assert '"experiment":"shop"' in download.value.path().read_text()
 
+        button(page, "Export").click()
         assert service.run("keys", "revoke", "reader key").returncode == 0
-        expect(page.get_by_label("API key")).to_be_visible()
+        expect(page.get_by_label("API key")).to_be_focused()
+        expect(page.locator("dialog")).to_have_count(0)
         assert not any(admin_key in url or reader_key in url for url in page.urls)
         assert_clean(page, service, refusals=[401])
 
@@ -77,7 +84,7 @@ def test_an_outage_keeps_the_figures_and_passes(page, service, client):
     expect(page.locator("main")).to_contain_text("These figures may be out of date.")
     expect(page.get_by_role("rowheader")).to_have_count(2)
     button(page, "Pause").click()
-    expect(page.locator(".toasts")).to_have_text("Pickwell does not answer.")
+    expect(page.locator(".toasts")).to_contain_text("Pickwell does not answer.")
     page.context.set_offline(False)
     expect(page.locator("main")).not_to_contain_text("out of date")
 

@@ -55,3 +55,38 @@ def assert_clean(page, service, refusals=()):
     assert [url for url in page.urls if not url.startswith(own)] == []
     expected = [f"status of {status}" for status in refusals]
     assert [error for error in page.errors if not any(text in error for text in expected)] == []
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def refresh(page):
+    """Makes the page load at once, as it does when its tab comes back into view."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def history_of(client, name):
+    """What each change set, oldest first, the creation aside."""
+    changes = client.get(f"{path_of(name)}/changes").raise_for_status().json()["items"]
+    return [change["details"] for change in reversed(changes[:-1])]
+
+
+def hold(page, url, method):
+    """Keeps such requests from the service. The returned list fills with their routes."""
+    held = []
+    page.route(
+        url,
+        lambda route: held.append(route) if route.request.method == method else route.fallback(),
+    )
+    return held
+
+
+def post_rewards(client, name, rewards_by_arm):
+    items = [
+        {"experiment": name, "arm": arm, "reward": reward}
+        for arm, rewards in rewards_by_arm.items()
+        for reward in rewards
+    ]
+    for start in range(0, len(items), 100):
+        client.post("/reward/batch", json={"items": items[start : start + 100]}).raise_for_status()

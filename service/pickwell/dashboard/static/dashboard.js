@@ -1,6 +1,7 @@
 // The dashboard's frame: who is signed in, which page is open, and whether the service answers.
 
 import { get, storedKey, storeKey } from "./lib/api.js";
+import { closeDialog } from "./lib/dialog.js";
 import { h, render } from "./lib/dom.js";
 import { redraw, watch } from "./lib/live.js";
 import { otherTheme, switchTheme } from "./lib/theme.js";
@@ -19,6 +20,7 @@ function pageAt(hash) {
 }
 
 function open() {
+  closeDialog();
   const page = pageAt(location.hash);
   let me, refusal;
 
@@ -36,6 +38,7 @@ function open() {
   function show(failure) {
     const isLockedOut = me && !mayLook(me);
     const isLost = failure && !isUnknown(failure);
+    if (isLockedOut || isUnknown(failure)) closeDialog();
     render(document.querySelector(".masthead nav"), navigation(isLockedOut ? null : me, isLost));
     if (isLockedOut) render(main, signInPage(refusal, open));
     else render(main, h("div.page", { key: location.hash }, content(page, me, failure)));
@@ -73,7 +76,7 @@ function navigation(me, isLost) {
   }
   const themeLabel = `Switch to the ${otherTheme()} theme`;
   return [
-    me && h("span.pulse", { class: isLost && "lost" }, isLost ? "Reconnecting" : "Live"),
+    (me || isLost) && h("span.pulse", { class: isLost && "lost" }, isLost ? "Not live" : "Live"),
     h("a", { href: "docs" }, "API"),
     me?.key_name && [
       h("span.who", me.role === "admin" ? me.key_name : `${me.key_name} (read only)`),
@@ -84,7 +87,6 @@ function navigation(me, isLost) {
 }
 
 addEventListener("hashchange", () => {
-  document.querySelector("dialog")?.close();
   open();
   scrollTo(0, 0);
   main.focus({ preventScroll: true });

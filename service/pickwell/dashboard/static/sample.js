@@ -1,6 +1,6 @@
 // The demo's page: an ad slot that uses /pickwell.js as a publisher would, and a look behind it.
 
-import { get, pathOf, storedKey } from "./lib/api.js";
+import { call, get, pathOf, storedKey } from "./lib/api.js";
 import { h, render } from "./lib/dom.js";
 import { counted, share } from "./lib/format.js";
 import { redraw, watch } from "./lib/live.js";
@@ -17,16 +17,36 @@ const ADVICE = {
   404: ["It needs the samples of ", h("code", "pickwell serve --demo"), "."],
 };
 
-let experiment, choice, isClicked;
+const UNCOUNTED = {
+  paused: "the experiment is paused",
+  concluded: "the experiment is concluded",
+  degraded: "Redis is away",
+  fallback: "Pickwell gave the page no ad, so it shows its own",
+};
+const OUTCOMES = {
+  applied: "Your click was counted as this ad's reward.",
+  duplicate: "Your click on this ad was counted already, and counts only once.",
+  late: "Your click came after the reward window, so it was not counted.",
+};
+
+let experiment, choice, clickOutcome;
 
 async function visit() {
   choice = await pickwell.choose({ experiment: AD_SLOT }, { fallback: FALLBACK, timeoutMs: 5000 });
-  isClicked = false;
+  clickOutcome = null;
   redraw();
 }
 
-function click() {
-  isClicked = pickwell.reward(choice);
+// A publisher would call pickwell.reward(choice), which does not wait to hear what became of it.
+async function click() {
+  const clicked = choice;
+  if (!clicked.counted) return;
+  const body = { decision_id: clicked.decision_id };
+  const outcome = await call("POST", "/reward", { body, key: null }).then(
+    ({ status }) => OUTCOMES[status],
+    ({ code, message }) => `Your click ${code ? "was not" : "may not be"} counted. ${message}`,
+  );
+  if (choice === clicked) clickOutcome = outcome;
   redraw();
 }
 
@@ -46,20 +66,17 @@ const ad = ({ arm, payload }) =>
     h("span.hint", "Advertisement"),
     h("strong", String(payload?.headline ?? arm)),
     h("span", String(payload?.text ?? "")),
-    h("span.call", isClicked ? "Thank you" : "Take a look"),
+    h("span.call", clickOutcome ? "Thank you" : "Take a look"),
   );
 
 function story({ arm, counted: isCounted, probability, reason }) {
-  if (!isCounted) return h("li", `This ad is not counted, for the reason "${reason}".`);
+  if (!isCounted) {
+    return h("li", `This ad is not counted${UNCOUNTED[reason] ? `: ${UNCOUNTED[reason]}` : ""}.`);
+  }
   return [
     h("li", "The page asked Pickwell which ad to show."),
     h("li", "It drew ", h("strong", named(arm)), `, whose chance was ${share(probability)}.`),
-    h(
-      "li",
-      isClicked
-        ? "Your click was sent as this ad's reward."
-        : "Click the ad to reward it. No click counts as a miss.",
-    ),
+    h("li", clickOutcome ?? "Click the ad to reward it. No click counts as a miss."),
   ];
 }
 
@@ -81,6 +98,7 @@ function show(failure) {
     render(document.querySelector("aside"), notice("failure", "The slot is not running.", advice));
     return;
   }
+  if (!choice) return;
   render(document.querySelector("#slot"), ad(choice));
   render(
     document.querySelector("aside"),

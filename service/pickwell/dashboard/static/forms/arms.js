@@ -1,75 +1,72 @@
-// Adding, changing, pausing and retiring arms.
+// Adding, reading and editing an arm.
 
-import { parseJson, pathOf, request } from "../lib/api.js";
-import { act, openForm } from "../lib/dialog.js";
+import { pathOf } from "../lib/api.js";
+import { openChangeDialog, openDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { named } from "../views/parts.js";
-import { changed, input, percentInput, percentOf, textArea } from "./fields.js";
+import { labelOf, valueOf } from "../lib/words.js";
+import { facts, named } from "../views/parts.js";
+import { linkField, payloadField, payloadOf, payloadText } from "./arm-fields.js";
+import { changed, input, percentInput, percentOf } from "./fields.js";
 
-export const changeArm = (experiment, arm, body) =>
-  request("PATCH", pathOf(experiment.name, "arms", arm.name), { body });
+export const armPath = (experiment, arm) => pathOf(experiment.name, "arms", arm.name);
 
-const armFields = ({ url, payload, min_share: floor }) => [
-  input("url", "Link", {
-    type: "url",
+const armFields = ({ url, payload, min_share: floor }, autofocus) => [
+  linkField("url", {
     value: url,
-    placeholder: "https://",
-    hint: "Optional. Decisions then carry a click_url, which counts the click and leads here.",
+    autofocus,
+    hint: "Optional. Your app then gets a link that counts the click and leads here.",
   }),
-  textArea("payload", "Payload", {
-    class: "code",
-    value: payload == null ? "" : JSON.stringify(payload, null, 2),
-    placeholder: '{"image": "blue.png"}',
+  payloadField("payload", {
+    value: payload,
     hint: "Optional JSON, which your app gets with every decision for this arm.",
   }),
-  percentInput("floor", "Traffic floor", {
+  percentInput("floor", labelOf("min_share"), {
     value: floor,
-    hint: "Its min_share: the arm gets this much however badly it does.",
+    hint: "The arm gets this much of the traffic however badly it does.",
   }),
 ];
 
-function armOf(values) {
-  const arm = { url: values.url || null, min_share: percentOf(values, "floor") };
-  try {
-    return { ...arm, payload: parseJson(values.payload.trim() || "null") };
-  } catch (error) {
-    throw new Error(`The payload is not JSON, where text needs "double quotes". ${error.message}`);
-  }
-}
+const armOf = (values) => ({
+  url: values.url || null,
+  payload: payloadOf(values.payload),
+  min_share: percentOf(values, "floor"),
+});
 
 export const addArm = (experiment) =>
-  openForm({
+  openChangeDialog({
     title: "Add an arm",
     action: "Add",
-    done: "Arm added.",
-    fields: () => [input("name", "Name", { required: true }), armFields({})],
-    submit: (values) =>
-      request("POST", pathOf(experiment.name, "arms"), {
-        body: { name: values.name.trim(), ...armOf(values) },
-      }),
-  });
-
-export const editArm = (experiment, arm) =>
-  openForm({
-    title: ["Edit ", named(arm.name)],
-    action: "Save",
-    done: "Arm saved.",
-    fields: () => armFields(arm),
-    async submit(values) {
-      const body = changed(arm, armOf(values));
-      if (Object.keys(body).length) await changeArm(experiment, arm, body);
+    fields: () => [input("name", "Name", { required: true, autofocus: true }), armFields({})],
+    async change(send, values) {
+      const arm = { name: values.name.trim(), ...armOf(values) };
+      await send("POST", pathOf(experiment.name, "arms"), arm);
+      return experiment.status === "active"
+        ? "Arm added."
+        : `Arm added. It is not tested while the experiment is ${experiment.status}.`;
     },
   });
 
-export const setArmStatus = (experiment, arm, status) =>
-  act(() => changeArm(experiment, arm, { status }), `${arm.name} is ${status}.`);
+export const editArm = (experiment, arm) =>
+  openChangeDialog({
+    title: ["Edit ", named(arm.name)],
+    action: "Save",
+    fields: () => armFields(arm, true),
+    async change(send, values, { first }) {
+      const edits = changed(armOf(first), armOf(values));
+      if (edits) await send("PATCH", armPath(experiment, arm), edits);
+      return "Arm saved.";
+    },
+  });
 
-export const retireArm = (experiment, arm) =>
-  openForm({
-    title: ["Retire ", named(arm.name), "?"],
-    action: "Retire",
-    done: `${arm.name} is retired.`,
-    fields: () =>
-      h("p", "It is no longer served. Its results stay in the report, and you can restore it."),
-    submit: () => changeArm(experiment, arm, { status: "retired" }),
+/** For those who may look but not edit. */
+export const showArm = (arm) =>
+  openDialog({
+    title: named(arm.name),
+    fields: () => [
+      facts(["url", "min_share"].map((field) => [labelOf(field), valueOf(field, arm[field])])),
+      arm.payload != null && [
+        h("strong", labelOf("payload")),
+        h("pre.payload", { tabindex: 0 }, payloadText(arm.payload)),
+      ],
+    ],
   });

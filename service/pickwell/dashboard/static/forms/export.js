@@ -1,7 +1,8 @@
 // Saving the log or the report as a file.
 
 import { pathOf, request } from "../lib/api.js";
-import { openForm } from "../lib/dialog.js";
+import { openDialog } from "../lib/dialog.js";
+import { counted } from "../lib/format.js";
 import { radios } from "./fields.js";
 
 const FORMATS = [
@@ -11,19 +12,38 @@ const FORMATS = [
 ];
 const DOWNLOAD_START_MS = 60_000;
 
+function brokenOff() {
+  throw new Error("The download broke off, so nothing was saved.");
+}
+
+/** The file, and how many acknowledged events it lacks: null where the service cannot tell. */
+async function fetchFile(name, format, signal) {
+  const isReport = format === "json";
+  const path = isReport ? pathOf(name, "regret") : `${pathOf(name, "decisions")}?format=${format}`;
+  const response = await request("GET", path, { signal });
+  const file = await response.blob().catch(brokenOff);
+  if (isReport) return { file, behind: JSON.parse(await file.text()).events_behind };
+  const header = response.headers.get("pickwell-events-behind");
+  return { file, behind: header === "unknown" ? null : Number(header) };
+}
+
 // A plain link cannot carry the key, so the file is fetched first.
-async function save(name, format) {
-  const path =
-    format === "json" ? pathOf(name, "regret") : `${pathOf(name, "decisions")}?format=${format}`;
-  const href = URL.createObjectURL(await (await request("GET", path)).blob());
+async function save(name, format, signal) {
+  const { file, behind } = await fetchFile(name, format, signal);
+  signal.throwIfAborted();
+  const href = URL.createObjectURL(file);
   Object.assign(document.createElement("a"), { href, download: `${name}.${format}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_START_MS);
+  if (behind === 0) return;
+  const cause = behind ? `the log is ${counted(behind, "event")} behind` : "Redis is away";
+  const message = `Saved, but it may lack the latest events: ${cause}. Download it again later.`;
+  throw Object.assign(new Error(message), { tone: "warning" });
 }
 
 export const exportLog = ({ name }) =>
-  openForm({
+  openDialog({
     title: "Export",
     action: "Download",
     fields: () => radios("format", "What to save", FORMATS),
-    submit: ({ format }) => save(name, format),
+    submit: ({ format }, { signal }) => save(name, format, signal),
   });

@@ -72,12 +72,13 @@ export function durationInput(name, label, { value, ...rest }) {
 export const secondsOf = (values, name) =>
   values[name] === "" ? null : tidy(values[name] * SECONDS_IN[values[`${name}-unit`]]);
 
-/** Only the fields that differ, so that a save undoes nobody else's change. */
-export const changed = (before, after) =>
-  Object.fromEntries(
-    Object.entries(after).filter(
-      ([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]),
-    ),
+/** The fields that the user changed, or null. Only they are sent, so nobody else's is undone. */
+export function changed(first, last) {
+  const edits = Object.entries(last).filter(
+    ([name, value]) => JSON.stringify(value) !== JSON.stringify(first[name]),
   );
+  return edits.length ? Object.fromEntries(edits) : null;
+}
 
-const tidy = (number) => Number(number.toPrecision(15));
+/** Without the residue that arithmetic leaves, as in 0.07 * 100. */
+export const tidy = (number) => Number(number.toPrecision(15));

@@ -1,15 +1,14 @@
-// A floor for every arm: the way to a verdict when the policy starves the losers.
+// A floor for every arm: a way to a verdict when the policy starves the losers.
 
-import { openForm } from "../lib/dialog.js";
+import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { share } from "../lib/format.js";
-import { changeArm } from "./arms.js";
-import { percentInput, percentOf } from "./fields.js";
+import { counted, exactPercent } from "../lib/format.js";
+import { activeArms } from "../lib/serving.js";
+import { armPath } from "./arms.js";
+import { percentInput, percentOf, tidy } from "./fields.js";
 
 const USUAL_PERCENT = 10;
 const MOST_PERCENT_IN_ALL = 50;
-
-const activeArms = ({ arms }) => arms.filter((arm) => arm.status === "active");
 
 /** In whole percent, so none for more than fifty arms. */
 const suggestedFloor = (experiment) =>
@@ -21,20 +20,25 @@ const armsBelow = (experiment, floor) =>
 export const lacksFloors = (experiment) =>
   armsBelow(experiment, suggestedFloor(experiment)).length > 0;
 
-async function raiseFloors(experiment, floor) {
+async function raiseFloors(send, experiment, floor) {
   const raised = armsBelow(experiment, floor);
+  if (!raised.length) {
+    throw new Error(`A floor of ${exactPercent(floor)} changes no arm. Give a higher one.`);
+  }
   const others = experiment.arms.filter((arm) => arm.status !== "retired" && !raised.includes(arm));
   // The service checks this too, but only after some of the arms have changed.
-  const total = others.reduce((sum, arm) => sum + arm.min_share, raised.length * floor);
-  if (total > 1) throw new Error(`The floors would add up to ${share(total)}. Give a lower one.`);
-  for (const arm of raised) await changeArm(experiment, arm, { min_share: floor });
+  const total = tidy(others.reduce((sum, arm) => sum + arm.min_share, raised.length * floor));
+  if (total > 1) {
+    throw new Error(`The floors would add up to ${exactPercent(total)}. Give a lower one.`);
+  }
+  for (const arm of raised) await send("PATCH", armPath(experiment, arm), { min_share: floor });
+  return `The floor of ${counted(raised.length, "arm")} is now ${exactPercent(floor)}.`;
 }
 
 export const setFloors = (experiment) =>
-  openForm({
-    title: "Get proof sooner",
+  openChangeDialog({
+    title: "Keep testing every arm",
     action: "Set floors",
-    done: "Every active arm has a floor.",
     fields: () => [
       h(
         "p",
@@ -43,8 +47,8 @@ export const setFloors = (experiment) =>
       ),
       percentInput("floor", "Traffic floor for each arm", {
         value: suggestedFloor(experiment),
-        hint: "It sets min_share. An arm that has a higher one keeps it.",
+        hint: "An arm that has a higher one keeps it.",
       }),
     ],
-    submit: (values) => raiseFloors(experiment, percentOf(values, "floor")),
+    change: (send, values) => raiseFloors(send, experiment, percentOf(values, "floor")),
   });

@@ -1,65 +1,95 @@
 // Pausing, concluding, resetting and deleting an experiment.
 
-import { pathOf, request } from "../lib/api.js";
-import { act, openForm } from "../lib/dialog.js";
+import { get, pathOf } from "../lib/api.js";
+import { changeAtOnce } from "../lib/changes.js";
+import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
+import { activeArms, standbyArm } from "../lib/serving.js";
 import { named, notice } from "../views/parts.js";
 import { changed, select } from "./fields.js";
-import { silenceField, silenceOf } from "./settings.js";
+import { silenceField, silenceOf } from "./options.js";
 
 export const setStatus = ({ name }, status) =>
-  act(
-    () => request("PATCH", pathOf(name), { body: { status } }),
-    `${name} is ${status === "active" ? "running" : status}.`,
-  );
+  changeAtOnce(async (send) => {
+    const served = standbyArm(await send("PATCH", pathOf(name), { status }));
+    if (!served) return `${name} has no active arm, so its requests are refused.`;
+    return status === "active"
+      ? `${name} is running, and shares its traffic among the arms again.`
+      : `${name} is paused. Everyone gets ${served.name}.`;
+  });
 
-export function conclude({ name, arms }, report) {
+export function conclude(experiment, report) {
   const { winner, leader, reason } = report?.verdict ?? {};
-  const options = arms.filter((arm) => arm.status === "active").map((arm) => [arm.name, arm.name]);
+  const options = activeArms(experiment).map((arm) => [arm.name, arm.name]);
   const backed = reason === "no_real_difference" ? leader : winner;
-  openForm({
+  openChangeDialog({
     title: "Conclude the experiment",
     action: "Conclude",
-    done: "Concluded.",
     fields: (values) => [
       h("p", "Everyone then gets one arm, with no change to your app. You can reopen it later."),
       select("winner", "Arm to serve", { options, value: leader }),
       (!backed || (values.winner ?? leader) !== backed) &&
         notice("warning", "This arm is not proven best.", "Another arm could earn more."),
     ],
-    submit: (body) => request("PATCH", pathOf(name), { body }),
+    async change(send, values) {
+      await send("PATCH", pathOf(experiment.name), values);
+      return `Concluded. Everyone gets ${values.winner}.`;
+    },
   });
 }
 
+function effectsOfReset({ status, winner, sticky }) {
+  return [
+    h(
+      "p",
+      "Pickwell forgets what it has learned, and refuses rewards for earlier decisions.",
+      sticky && " Returning visitors may get another arm.",
+      status === "paused" && " The experiment stays paused.",
+    ),
+    h("p", "The arms, the settings and the log stay. This cannot be undone."),
+    status === "concluded" &&
+      notice(
+        "warning",
+        "This also reopens the experiment.",
+        ["Everyone gets ", named(winner), " now. "],
+        "After a reset, the traffic is shared among all active arms again.",
+      ),
+  ];
+}
+
 export const resetExperiment = (experiment) =>
-  openForm({
+  openChangeDialog({
     title: ["Reset ", named(experiment.name), "?"],
-    action: "Reset",
+    action: experiment.status === "concluded" ? "Reset and reopen" : "Reset",
     danger: true,
-    done: "Learning has started afresh.",
-    fields: () => [
-      h("p", "Pickwell forgets what it has learned, and refuses rewards for earlier decisions."),
-      h("p", "The arms, the settings and the log stay. This cannot be undone."),
-      silenceField(experiment),
-    ],
-    submit: (values) =>
-      request("POST", pathOf(experiment.name, "reset"), {
-        body: changed(experiment, silenceOf(values)),
-      }),
+    fields: () => [effectsOfReset(experiment), silenceField(experiment)],
+    async change(send, values, { first, signal }) {
+      const { status } = await get(pathOf(experiment.name), { signal });
+      if (status === "concluded" && experiment.status !== status) {
+        throw new Error("It has just been concluded, and a reset would reopen it. Look again.");
+      }
+      const edits = changed(silenceOf(first), silenceOf(values)) ?? {};
+      await send("POST", pathOf(experiment.name, "reset"), edits);
+      return `Learning starts afresh${status === "concluded" ? ", and it is running again" : ""}.`;
+    },
   });
 
-export const deleteExperiment = ({ name }) =>
-  openForm({
+export const deleteExperiment = ({ name, status }) =>
+  openChangeDialog({
     title: ["Delete ", named(name), "?"],
     action: "Delete",
     danger: true,
-    done: `${name} is deleted.`,
     fields: () => [
-      h("p", "Your app's requests for it will be refused. To stop safely, conclude it instead."),
+      h(
+        "p",
+        "Your app's requests for it will be refused.",
+        status !== "concluded" && " To stop safely, conclude it instead.",
+      ),
       h("p", "The log stays, but this cannot be undone."),
     ],
-    async submit() {
-      await request("DELETE", pathOf(name));
+    async change(send) {
+      await send("DELETE", pathOf(name));
       location.hash = "#/";
+      return `${name} is deleted.`;
     },
   });

@@ -1,8 +1,8 @@
 // Signing in with a key.
 
 import { get, storeKey } from "../lib/api.js";
-import { mountForm } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
+import { mountForm } from "../lib/form.js";
 import { input, tick } from "./fields.js";
 
 export const mayLook = ({ role }) => role === "admin" || role === "reader";

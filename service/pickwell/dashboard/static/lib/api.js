@@ -1,6 +1,9 @@
 // The public API, with the key that the user signed in with.
 
+import { inOwnWords } from "./messages.js";
+
 const KEY = "pickwell.key";
+const OVERDUE_MS = 3000;
 const PATIENCE_MS = 30_000;
 
 export const storedKey = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
@@ -27,20 +30,44 @@ export const parseJson = (text) =>
     /^-?\d{16,}$/.test(context?.source) ? JSON.rawJSON(context.source) : value,
   );
 
+/** An Error with no `status`: nothing is known of what the service did. */
+export function unanswered() {
+  throw new Error("Pickwell does not answer.");
+}
+
 /** The response, or an Error fit to show, with the problem's `status` and `code`. */
 export async function request(method, path, { body, key = storedKey(), signal } = {}) {
   const headers = key ? { authorization: `Bearer ${key}` } : {};
   const options = { method, headers, body: JSON.stringify(body), signal };
-  const response = await fetch(serviceUrl + path, options).catch(() => {
-    throw new Error("Pickwell does not answer.");
-  });
+  const response = await fetch(serviceUrl + path, options).catch(unanswered);
   if (response.ok) return response;
   const { status } = response;
   const { code, detail } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(detail ?? `The server answered ${status}.`), { status, code });
+  const message = inOwnWords(detail) ?? `The server answered ${status}.`;
+  throw Object.assign(new Error(message), { status, code });
 }
 
+/** The JSON answer to a request, which is given up after a while or when `signal` says so. */
+export async function call(method, path, { signal, ...options } = {}) {
+  const signals = [AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean);
+  const response = await request(method, path, { ...options, signal: AbortSignal.any(signals) });
+  return parseJson((await response.text().catch(unanswered)) || "null");
+}
+
+const overdue = new Set();
+
+/** Whether a read has been waiting for seconds. The window gets "overdue" when one starts to. */
+export const isOverdue = () => overdue.size > 0;
+
 export async function get(path, options) {
-  const signal = AbortSignal.timeout(PATIENCE_MS);
-  return parseJson(await (await request("GET", path, { signal, ...options })).text());
+  const timer = setTimeout(() => {
+    overdue.add(timer);
+    dispatchEvent(new Event("overdue"));
+  }, OVERDUE_MS);
+  try {
+    return await call("GET", path, options);
+  } finally {
+    clearTimeout(timer);
+    overdue.delete(timer);
+  }
 }

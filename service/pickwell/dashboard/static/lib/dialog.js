@@ -1,85 +1,85 @@
-// Forms in dialogs, and short notes of what happened. Live updates touch neither.
+// The one dialog. Opening it again, or closing it, stops whatever it was doing.
 
-import { h, render } from "./dom.js";
-import { reload } from "./live.js";
+import { DOUBLE_PRESS_MS, makeChange } from "./changes.js";
+import { h } from "./dom.js";
+import { mountForm } from "./form.js";
 
-const TOAST_MS = 6000;
+let open;
 
-export function toast(text, kind = "") {
-  const note = Object.assign(document.createElement("p"), { textContent: text, className: kind });
-  document.querySelector(".toasts").append(note);
-  setTimeout(() => note.remove(), TOAST_MS);
-}
-
-/** Makes a change that needs no form. */
-export async function act(change, done) {
-  try {
-    await change();
-    if (done) toast(done);
-  } catch (error) {
-    toast(error.message, "failure");
-  }
-  reload();
+export function closeDialog() {
+  open?.close();
 }
 
 /**
- * Renders a form into `parent`. `fields(values)` is called again as the user types, so one field
- * can depend on another. If `submit(values)` throws, the message is shown and the input is kept.
+ * Opens a form (see form.js) that closes once `submit(values, { first, signal })` has succeeded.
+ * Where there is a `load(signal)`, the fields wait for it. `fields` gets the values, and then
+ * `{ loaded, refresh, signal }`.
+ *
+ * The press that opened it must not also send it. So the focus goes to the title, unless a field
+ * asks for it with `autofocus`, and a form with no such field cannot be sent for a moment.
  */
-export function mountForm(parent, { title, fields, action, danger, submit, cancel }) {
-  let [failure, busy] = [null, false];
-  const values = () => Object.fromEntries(new FormData(parent.querySelector("form") ?? undefined));
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    if (busy) return;
-    [failure, busy] = [null, true];
-    show();
-    try {
-      await submit(values());
-    } catch (error) {
-      failure = error.message;
-    }
-    busy = false;
-    show();
-  }
-
-  function show() {
-    const buttons = h(
-      "div.buttons",
-      cancel && h("button", { type: "button", onclick: cancel }, "Cancel"),
-      h("button.primary", { class: danger && "danger", "aria-busy": String(busy) }, action),
-    );
-    // A field in a closed section cannot show what is wrong with it.
-    const reveal = () => parent.querySelector("details:has(:invalid)")?.setAttribute("open", "");
-    render(
-      parent,
-      h(
-        "form",
-        { onsubmit, oninput: show, onclick: (e) => e.target.type === "submit" && reveal() },
-        h("h2", { id: "form-title" }, title),
-        h("div.fields", fields(values())),
-        h("footer", failure && h("p.notice.failure", { role: "alert" }, failure), buttons),
-      ),
-    );
-  }
-  show();
-}
-
-/** The same form in a modal dialog, which closes once `submit` has succeeded. */
-export function openForm({ submit, done, ...form }) {
+export async function openDialog({ load, fields, submit, ...form }) {
+  closeDialog();
   const dialog = document.body.appendChild(document.createElement("dialog"));
+  const stop = new AbortController();
+  const { signal } = stop;
+  function close() {
+    stop.abort();
+    dialog.close();
+    dialog.remove();
+  }
+  open = { close };
   dialog.setAttribute("aria-labelledby", "form-title");
-  dialog.onclose = () => dialog.remove();
-  mountForm(dialog, {
-    ...form,
-    cancel: () => dialog.close(),
-    async submit(values) {
-      await submit(values);
-      dialog.close();
-      if (done) toast(done);
-      reload();
-    },
-  });
+  dialog.onclose = close;
+  ignoreTheOpeningClick(dialog);
   dialog.showModal();
+
+  let loaded;
+  if (load) {
+    const tell = (note) => mountForm(dialog, { ...form, fields: () => note, cancel: close });
+    tell(h("p.hint", { role: "status" }, "Loading…"));
+    try {
+      loaded = await load(signal);
+    } catch (error) {
+      return tell(h("p.notice.failure", { role: "alert" }, error.message));
+    }
+  }
+
+  let isFresh = true;
+  const context = { loaded, signal, refresh: () => refresh() };
+  const refresh = mountForm(dialog, {
+    ...form,
+    cancel: close,
+    isWaiting: () => isFresh,
+    fields: (values) => fields(values, context),
+    submit: submit && ((values, first) => submit(values, { ...context, first }).then(close)),
+  });
+  const field = dialog.querySelector("[autofocus]");
+  (field ?? dialog.querySelector("h2")).focus();
+  function ready() {
+    isFresh = false;
+    refresh();
+  }
+  if (field) ready();
+  else setTimeout(ready, DOUBLE_PRESS_MS);
 }
+
+/** The second half of a double click would press whatever has appeared under the pointer. */
+function ignoreTheOpeningClick(dialog) {
+  let hasBeenClicked = false;
+  function filter(event) {
+    hasBeenClicked ||= event.detail === 1;
+    if (hasBeenClicked || event.detail === 0) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  dialog.addEventListener("click", filter, { capture: true });
+}
+
+/** A dialog whose `change(send, values, { first, loaded })` is made as changes.js describes. */
+export const openChangeDialog = ({ change, ...dialog }) =>
+  openDialog({
+    ...dialog,
+    submit: (values, context) =>
+      makeChange((send) => change(send, values, context), context.signal),
+  });

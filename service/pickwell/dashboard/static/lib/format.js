@@ -1,61 +1,41 @@
 // Numbers and times for people, in the browser's own locale.
+//
+// What a person has set is written exactly. What was measured is rounded, but not to nothing, and
+// not so far that two figures which stand side by side read the same.
 
 export const NONE = "–";
 export const SECONDS_IN = { day: 86_400, hour: 3600, minute: 60, second: 1 };
 
-function numbers(options) {
-  const { format } = new Intl.NumberFormat(undefined, options);
-  return (value) => (value == null ? NONE : format(value));
-}
+// Sums of floats leave a residue where the true figure is 0.
+const RESIDUE = 1e-11;
+const MOST_EXTRA_DIGITS = 2;
 
-const THREE_DIGITS = { maximumSignificantDigits: 3, signDisplay: "negative" };
-const WHOLE_AT_LEAST = {
-  ...THREE_DIGITS,
-  maximumFractionDigits: 0,
-  roundingPriority: "morePrecision",
-};
+const formats = new Map();
 
-export const count = numbers({ maximumFractionDigits: 0, signDisplay: "negative" });
-export const amount = numbers(WHOLE_AT_LEAST);
-const percent = numbers({ style: "percent" });
-const finePercent = numbers({ ...THREE_DIGITS, style: "percent", minimumSignificantDigits: 3 });
-
-export const signed = (value, format) =>
-  (value > 0 && format(value) !== format(0) ? "+" : "") + format(value);
-export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-
-/** A share, which is rounded neither to all nor to nothing. */
-export function share(value) {
-  if (value > 0 && value < 0.005) return `<${percent(0.01)}`;
-  return value < 1 && value >= 0.995 ? `>${percent(0.99)}` : percent(value);
-}
-
-/** An estimated chance, which is never certain. */
-export const chance = (value) =>
-  value == null ? NONE : share(Math.min(Math.max(value, 1e-9), 0.999));
-
-/** Both ends stop at the larger one's third digit, so that a tiny end does not look exact. */
-const ends = (style, scale) => (low, high) => {
-  const size = scale * Math.max(Math.abs(low), Math.abs(high)) || 100;
-  const places = Math.min(Math.max(2 - Math.floor(Math.log10(size)), 0), 20);
-  const fixed = { minimumFractionDigits: places, maximumFractionDigits: places };
-  return [low, high].map(numbers({ ...fixed, style, signDisplay: "negative" })).join(" to ");
-};
-
-export const isClickRange = (range) => range?.[0] === 0 && range[1] === 1;
-
-/** How to write an experiment's rewards: on the range [0, 1] as rates and counts, else amounts. */
-export function unitsOf({ reward_range: range }) {
-  if (!isClickRange(range)) {
-    return { meanName: "Mean reward", mean: amount, range: ends("decimal", 1), total: amount };
+function written(value, options) {
+  if (value == null) return NONE;
+  const key = JSON.stringify(options);
+  if (!formats.has(key)) {
+    formats.set(key, new Intl.NumberFormat(undefined, { signDisplay: "negative", ...options }));
   }
-  return {
-    meanName: "Reward rate",
-    mean: (rate) => (rate === 0 ? percent(0) : finePercent(rate)),
-    range: ends("percent", 100),
-    total: count,
-  };
+  return formats.get(key).format(value);
 }
+
+/** To so many decimal `places`, or to so many significant `digits` where that says more. */
+const rounded = (value, places, digits, options) =>
+  written(value && Math.abs(value) < RESIDUE ? 0 : value, {
+    maximumFractionDigits: places,
+    maximumSignificantDigits: digits,
+    roundingPriority: "morePrecision",
+    ...options,
+  });
+
+const fixed = (value, places, style) =>
+  written(value, { style, minimumFractionDigits: places, maximumFractionDigits: places });
+
+/** The decimal places at which a number of this size shows so many digits. */
+const placesFor = (size, digits) =>
+  Math.min(Math.max(digits - 1 - Math.floor(Math.log10(size)), 0), 20);
 
 /** The largest unit that `fits` the number of them in so many seconds, with that number. */
 export function inUnits(seconds, fits) {
@@ -63,14 +43,85 @@ export function inUnits(seconds, fits) {
   return [seconds / SECONDS_IN[unit], unit];
 }
 
+// Settings.
+
+export const exact = (value, options) =>
+  written(value, { maximumSignificantDigits: 15, ...options });
+
+export const exactPercent = (value) => exact(value, { style: "percent" });
+
+export function exactDuration(seconds) {
+  const [number, unit] = inUnits(seconds, (each) => each >= 1 && Number.isInteger(each));
+  return exact(number, { style: "unit", unit, unitDisplay: "long" });
+}
+
+// Results.
+
+export const count = (value) => fixed(value, 0);
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** A reward, such as money. */
+export const amount = (value, extraDigits = 0) =>
+  Math.abs(value) >= 1 && !Number.isInteger(value)
+    ? fixed(value, 2 + extraDigits)
+    : rounded(value, 0, 3 + extraDigits);
+
+/** A total that is worked out and not counted, such as the regret. */
+export const estimated = (value) => rounded(value, Math.abs(value) < 1000 ? 1 : 0, 2);
+
+/** A forecast, which is good to two digits at best. */
+export const roughly = (value) => written(value, { maximumSignificantDigits: 2 });
+
+const rate = (value, extraDigits = 0) =>
+  fixed(value, value ? placesFor(Math.abs(value) * 100, 3) + extraDigits : 0, "percent");
+
+/** A share, which is rounded neither to all nor to nothing. */
+export function share(value, places = 1) {
+  const least = 10 ** -(places + 2);
+  const percent = (each) => written(each, { style: "percent", maximumFractionDigits: places });
+  if (value > 0 && value < least) return `<${percent(least)}`;
+  return value < 1 && value > 1 - least ? `>${percent(1 - least)}` : percent(value);
+}
+
+/** An estimated chance, which is never certain. */
+export const chance = (value) =>
+  value == null ? NONE : share(Math.min(Math.max(value, 1e-9), 0.999), 0);
+
+export const signed = (value, format) =>
+  (value > 0 && format(value) !== format(0) ? "+" : "") + format(value);
+
+/** `format`, with as many more digits as it takes to tell these values apart. */
+export function tellingApart(values, format) {
+  const kinds = (extra) => new Set(values.map((value) => format(value, extra))).size;
+  let extra = 0;
+  while (kinds(extra) < kinds(MOST_EXTRA_DIGITS)) extra += 1;
+  return (value) => format(value, extra);
+}
+
+/** Both ends stop at one place, so that a tiny end does not look exact, nor a narrow range empty. */
+const ends = (style, scale) => (low, high) => {
+  const size = scale * Math.max(Math.abs(low), Math.abs(high));
+  const width = scale * (high - low);
+  const places = Math.max(
+    size > RESIDUE ? placesFor(size, 3) : 0,
+    width > RESIDUE ? placesFor(width, 2) : 0,
+  );
+  return `${fixed(low, places, style)} to ${fixed(high, places, style)}`;
+};
+
+export const range = ends("decimal", 1);
+
+export const isClickRange = (bounds) => bounds?.[0] === 0 && bounds[1] === 1;
+
+/** How to write an experiment's mean rewards: on the range [0, 1] as rates, else as amounts. */
+export const unitsOf = ({ reward_range: bounds }) =>
+  isClickRange(bounds)
+    ? { meanName: "Reward rate", mean: rate, meanRange: ends("percent", 100) }
+    : { meanName: "Mean reward", mean: amount, meanRange: range };
+
 export function duration(seconds, unitDisplay = "long") {
   const [number, unit] = inUnits(seconds, (each) => each >= 1);
-  return number.toLocaleString(undefined, {
-    style: "unit",
-    unit,
-    unitDisplay,
-    maximumSignificantDigits: 2,
-  });
+  return rounded(number, 0, 2, { style: "unit", unit, unitDisplay });
 }
 
 export const moment = (time) =>

@@ -1,6 +1,8 @@
 // Charts, by plotly.js. It is large, so it is loaded only when the first chart is due.
+// It reads tags in labels, so it is never given a user's text: legends and tooltips are our own.
 
 import { h } from "./dom.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
 
 // The style sheet colours axes and text, so that a change of theme needs no redraw.
 const AXIS = { fixedrange: true, zeroline: false, automargin: true, ticklabelstandoff: 6 };
@@ -11,52 +13,54 @@ const LAYOUT = {
   font: { family: getComputedStyle(document.body).fontFamily, size: 12 },
   showlegend: false,
   dragmode: false,
-  hovermode: "x unified",
+  hovermode: "x",
   hoverdistance: -1, // However few the points, the nearest one is shown.
-  hoverlabel: {
-    bgcolor: "#1f2333",
-    bordercolor: "#1f2333",
-    font: { color: "#fff" },
-    namelength: -1,
-  },
 };
+const SPIKE = { showspikes: true, spikemode: "across", spikethickness: 1, spikecolor: "#8b90a5" };
 const CONFIG = { displayModeBar: false, responsive: true };
 
-const drawn = new Map();
+const charts = new Map();
 let loading;
-
-/** plotly.js reads tags, entities and %{templates} in a label. This keeps a name mere text. */
-export const plain = (text) => text.replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
 /** plotly.js knows no time zones, so it is given the local time as if it were UTC. */
 export const localTime = (ms) =>
   new Date(ms - new Date(ms).getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
 
-export function plot(label, traces, { xaxis, yaxis, ...rest }) {
+/** `tooltipAt(index)` describes the point of that index in the last trace. */
+export function plot(label, traces, { xaxis, yaxis, ...rest }, tooltipAt) {
   const layout = {
     ...LAYOUT,
-    xaxis: { ...AXIS, showgrid: false, spikethickness: -2, spikecolor: "#8b90a5", ...xaxis },
+    xaxis: { ...AXIS, ...SPIKE, showgrid: false, ...xaxis },
     yaxis: { ...AXIS, rangemode: "tozero", ...yaxis },
     ...rest,
   };
+  const silent = traces.map((trace) => ({
+    ...trace,
+    hoverinfo: trace === traces.at(-1) ? "none" : "skip",
+  }));
   return h("div.plot", {
     role: "img",
     "aria-label": label,
-    draw: (at) => draw(at, traces, layout),
+    draw: (element) => draw(element, silent, layout, tooltipAt),
+    onpointerleave: ({ pointerType }) => pointerType === "mouse" && hideTooltip(),
   });
 }
 
-async function draw(element, traces, layout) {
+async function draw(element, traces, layout, tooltipAt) {
   await (loading ??= load());
-  for (const chart of drawn.keys()) {
+  for (const chart of charts.keys()) {
     if (chart.isConnected) continue;
     Plotly.purge(chart);
-    drawn.delete(chart);
+    charts.delete(chart);
   }
-  const content = JSON.stringify([traces, layout]);
-  if (!element.isConnected || drawn.get(element) === content) return;
-  drawn.set(element, content);
-  Plotly.react(element, traces, layout, CONFIG);
+  const [content, drawn] = [JSON.stringify([traces, layout]), charts.get(element)];
+  if (!element.isConnected) return;
+  charts.set(element, { content, tooltipAt });
+  if (drawn?.content !== content) Plotly.react(element, traces, layout, CONFIG);
+  if (drawn) return;
+  element.on("plotly_hover", ({ points: [point], event }) =>
+    showTooltip(charts.get(element).tooltipAt(point.pointIndex), event),
+  );
 }
 
 function load() {

@@ -1,20 +1,22 @@
 // Traffic over time, the regret curve and reward delays.
 
 import { h } from "../lib/dom.js";
-import { count, counted, duration, unitsOf } from "../lib/format.js";
-import { localTime, plain, plot } from "../lib/plot.js";
+import { count, counted, duration, estimated, exactDuration, range, share } from "../lib/format.js";
+import { localTime, plot } from "../lib/plot.js";
 import { card, colourOf, named, OTHERS_COLOUR, swatch } from "./parts.js";
 
 const ACCENT = "#6366f1";
 const REGRET_HEADROOM = 3;
-const LABEL_LENGTH = 40;
 
-const shortened = (name) =>
-  [...name].length > LABEL_LENGTH ? `${[...name].slice(0, LABEL_LENGTH).join("")}…` : name;
+/** A tooltip's content, from rows of [term, value]. */
+const readout = (heading, rows) => [
+  h("strong", heading),
+  rows.map(([term, value]) => h("div", h("span", term), h("span", value))),
+];
 const legend = (entries) =>
   h(
     "ul.legend",
-    entries.map(({ name, colour }) => h("li", swatch(colour), named(name))),
+    entries.filter(Boolean).map(({ name, colour }) => h("li", swatch(colour), named(name))),
   );
 const tooEarly = (text) => h("p.plot.empty", text);
 /** Ticks for an axis that counts up to `most`, and so has no halves. */
@@ -37,8 +39,7 @@ export function trafficCard(report) {
   // Each share stands at the middle of its period, and the first and last reach out to the ends.
   const spans = points.map(({ start, end }) => [Date.parse(start), Date.parse(end)]);
   const times = [spans[0][0], ...spans.map(([start, end]) => (start + end) / 2), spans.at(-1)[1]];
-  const traces = series.map(({ name, colour, shares }) => ({
-    name: plain(shortened(name)),
+  const traces = series.map(({ colour, shares }) => ({
     x: times.map(localTime),
     y: [shares[0], ...shares, shares.at(-1)],
     stackgroup: "traffic",
@@ -47,27 +48,31 @@ export function trafficCard(report) {
     fillcolor: `${colour}d0`,
   }));
   const layout = {
-    xaxis: { type: "date", nticks: 5, hoverformat: "%b %-d, %H:%M:%S" },
+    xaxis: { type: "date", nticks: 5 },
     yaxis: { range: [0, 1], tickformat: ".0%", dtick: 0.25 },
   };
+  function tooltipAt(index) {
+    const period = Math.min(Math.max(index - 1, 0), points.length - 1);
+    // In the order of the stack, from the top.
+    const rows = series
+      .toReversed()
+      .map(({ name, colour, shares }) => [[swatch(colour), named(name)], share(shares[period])]);
+    return readout(new Date(times[index]).toLocaleString(), rows);
+  }
   return card(
     "Traffic over time",
     { hint: "The share of decisions that each arm got." },
     points.length > 1
-      ? plot("Each arm's share of the traffic over time", traces, layout)
+      ? plot("Each arm's share of the traffic over time", traces, layout, tooltipAt)
       : tooEarly("It takes a few more decisions."),
     legend(series),
   );
 }
 
 export function regretCard(experiment, { curve, regret, decisions }) {
-  const { total } = unitsOf(experiment);
-  const line = (name, field, points, style) => ({
-    name,
+  const line = (field, points, style) => ({
     x: points.map((point) => point.decisions),
     y: points.map((point) => point[field]),
-    text: points.map((point) => total(point[field])),
-    hovertemplate: "%{text}",
     mode: "lines",
     line: { width: 0, color: ACCENT },
     ...style,
@@ -78,9 +83,9 @@ export function regretCard(experiment, { curve, regret, decisions }) {
   const isBounded = ({ low, high }) => low != null && high != null;
   const bounded = (curve.every(isBounded) ? points : curve).filter(isBounded);
   const traces = [
-    line("At least", "low", bounded),
-    line("At most", "high", bounded, { fill: "tonexty", fillcolor: `${ACCENT}2b` }),
-    line("Estimate", "estimate", points, { line: { width: 2.5, color: ACCENT } }),
+    line("low", bounded),
+    line("high", bounded, { fill: "tonexty", fillcolor: `${ACCENT}2b` }),
+    line("estimate", points, { line: { width: 2.5, color: ACCENT } }),
   ];
   // A very wide range runs off the top, or it would press the curve flat.
   const top = REGRET_HEADROOM * Math.max(...curve.map((point) => point.estimate));
@@ -88,29 +93,32 @@ export function regretCard(experiment, { curve, regret, decisions }) {
     xaxis: {
       title: { text: "Decisions", standoff: 4, font: { size: 12 } },
       ...wholeTicks(decisions),
-      hoverformat: ",d",
     },
     yaxis: { nticks: 6, ...(top > 0 && regret.high > top && { range: [0, top] }) },
   };
+  function tooltipAt(index) {
+    const point = points[index];
+    return readout(`After ${counted(point.decisions, "decision")}`, [
+      ["Estimate", estimated(point.estimate)],
+      ["Guaranteed range", isBounded(point) ? range(point.low, point.high) : "None yet"],
+    ]);
+  }
+  const label = `Regret by number of decisions, now about ${estimated(regret.estimate)}`;
   return card(
     "Cost of learning",
     { hint: `Regret: reward given up by serving other arms than the best. ${reading}` },
-    plot(`Regret by number of decisions, now about ${total(regret.estimate)}`, traces, layout),
+    plot(label, traces, layout, tooltipAt),
     legend([
-      { name: `Estimate: ${total(regret.estimate)}`, colour: ACCENT },
-      ...(regret.high == null
-        ? []
-        : [
-            {
-              name: `95% range: ${total(regret.low)} to ${total(regret.high)}`,
-              colour: `${ACCENT}45`,
-            },
-          ]),
+      { name: `Estimate: ${estimated(regret.estimate)}`, colour: ACCENT },
+      isBounded(regret) && {
+        name: `Guaranteed range: ${range(regret.low, regret.high)}`,
+        colour: `${ACCENT}45`,
+      },
     ]),
   );
 }
 
-export function delaysCard(experiment, { delays, late_rewards: late }) {
+export function delaysCard({ delays, late_rewards: late, missed_window_seconds: missed }) {
   const hint = "How long after its decision a reward arrives.";
   if (!delays.length)
     return card("Reward delays", { hint }, tooEarly("No reward has been timed yet."));
@@ -119,11 +127,6 @@ export function delaysCard(experiment, { delays, late_rewards: late }) {
     type: "bar",
     x: delays.map((_, place) => place),
     y: delays.map((bin) => bin.rewards),
-    hovertext: delays.map(
-      (bin) =>
-        `${short(bin.from_seconds)} to ${short(bin.to_seconds)}: ${counted(bin.rewards, "reward")}`,
-    ),
-    hoverinfo: "text",
     marker: { color: ACCENT, cornerradius: 3 },
   };
   const edges = [delays[0].from_seconds, ...delays.map((bin) => bin.to_seconds)];
@@ -135,15 +138,21 @@ export function delaysCard(experiment, { delays, late_rewards: late }) {
   const summary = [
     `Half arrive within ${duration(within(delays, 0.5))}, `,
     `and 95% within ${duration(within(delays, 0.95))}.`,
-    late > 0 &&
-      ` ${count(late)} missed the window of ${duration(experiment.reward_window_seconds)}.`,
+    late > 0 && ` ${count(late)} came after their window`,
+    late > 0 && (missed ? `, which for most was ${exactDuration(missed)}.` : "."),
   ];
   const yaxis = wholeTicks(Math.max(...trace.y));
-  const layout = { xaxis, yaxis, bargap: 0.15, hovermode: "closest" };
+  function tooltipAt(index) {
+    const bin = delays[index];
+    return readout(`${short(bin.from_seconds)} to ${short(bin.to_seconds)}`, [
+      ["Rewards", count(bin.rewards)],
+      ...(bin.late ? [["Too late to count", count(bin.late)]] : []),
+    ]);
+  }
   return card(
     "Reward delays",
     { hint },
-    plot("Rewards by their delay", [trace], layout),
+    plot("Rewards by their delay", [trace], { xaxis, yaxis, bargap: 0.15 }, tooltipAt),
     h("p.hint", summary),
   );
 }

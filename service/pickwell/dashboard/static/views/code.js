@@ -1,63 +1,11 @@
 // Code to paste, made for this experiment and this address.
 
-import { serviceUrl, storedKey } from "../lib/api.js";
-import { toast } from "../lib/dialog.js";
+import { storedKey } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { isClickRange } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
+import { toast } from "../lib/toast.js";
 import { card } from "./parts.js";
-
-// A string for Python and for JavaScript, which cannot end the <script> that it stands in.
-const quoted = (text) => JSON.stringify(text).replaceAll("<", "\\u003c");
-const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-
-function needsOf({ name, sticky, reward_range: range, arms }) {
-  return {
-    name,
-    request: `{"experiment": ${quoted(name)}${sticky ? ', "subject": "visitor-42"' : ""}}`,
-    reward: range ? range[1] : 24.9,
-    isClick: isClickRange(range),
-    fallback: arms.find((arm) => arm.status === "active")?.name ?? arms[0].name,
-    hasKeys: Boolean(storedKey()),
-  };
-}
-
-function curl({ request, reward, hasKeys }) {
-  const header = hasKeys ? ' -H "Authorization: Bearer $APP_KEY"' : "";
-  const post = (path) => `curl -sS ${serviceUrl}${path}${header} \\\n  -d`;
-  return `# Ask which arm to show
-CHOICE=$(${post("/choose")} ${shellQuoted(request)})
-printf %s "$CHOICE" | jq .
-
-# Later, when it has earned something
-ID=$(printf %s "$CHOICE" | jq .decision_id)
-${post("/reward")} '{"decision_id": '$ID', "reward": ${reward}}'`;
-}
-
-const PYTHON_HEADERS = ', headers={"Authorization": "Bearer APP_KEY"}';
-const REWARD_A_CLICK = "slot.onclick = () => pickwell.reward(choice);";
-const REWARD_AN_AMOUNT = "// Hand choice.decision_id to your server, which posts the amount.";
-
-const python = ({ request, reward, hasKeys }) => `import httpx
-
-pickwell = httpx.Client(base_url=${quoted(serviceUrl)}${hasKeys ? PYTHON_HEADERS : ""})
-
-choice = pickwell.post("/choose", json=${request}).json()
-print("Show", choice["arm"], choice["payload"])
-
-# Later, when it has earned something
-if choice["counted"]:
-    pickwell.post("/reward", json={"decision_id": choice["decision_id"], "reward": ${reward}})`;
-
-const webPage = ({ request, fallback, isClick, hasKeys }) => `<button id="slot"></button>
-<script src="${serviceUrl}/pickwell.js"></script>
-<script type="module">
-  const pickwell = new Pickwell(${hasKeys ? '{ key: "BROWSER_KEY" }' : ""});
-  const choice = await pickwell.choose(${request}, { fallback: { arm: ${quoted(fallback)} } });
-  const slot = document.getElementById("slot");
-  slot.textContent = choice.arm;
-  ${isClick ? REWARD_A_CLICK : REWARD_AN_AMOUNT}
-</script>`;
+import { curl, python, webPage } from "./snippets.js";
 
 const SNIPPETS = {
   curl: { write: curl, role: "app" },
@@ -86,7 +34,6 @@ export function codeCard() {
 
   function view(experiment) {
     const { write, role } = SNIPPETS[language];
-    const needs = needsOf(experiment);
     return card(
       "Connect your app",
       {
@@ -99,13 +46,13 @@ export function codeCard() {
       },
       h(
         "div.snippet",
-        h("pre", { tabindex: 0 }, write(needs)),
+        h("pre", { tabindex: 0 }, write(experiment)),
         h("button", { onclick: copy }, "Copy"),
       ),
       h(
         "p.hint",
         write === curl && "It needs curl and jq. ",
-        needs.hasKeys && [
+        storedKey() && [
           "Make the key with ",
           h("code", `pickwell keys create NAME --role ${role}`),
           ". ",

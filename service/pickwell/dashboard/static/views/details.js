@@ -1,13 +1,27 @@
 // The report's other figures, and how the experiment is set up.
 
+import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
-import { amount, count, duration, moment, NONE, unitsOf } from "../lib/format.js";
+import { amount, count, estimated, moment } from "../lib/format.js";
+import { inOwnWords } from "../lib/messages.js";
+import { standbyArm } from "../lib/serving.js";
+import { labelOf, valueOf } from "../lib/words.js";
 import { deleteExperiment, resetExperiment } from "../forms/lifecycle.js";
 import { editSettings } from "../forms/settings.js";
 import { card, facts, named } from "./parts.js";
 
-export function figuresCard(experiment, report) {
-  const { total } = unitsOf(experiment);
+const SETTINGS = [
+  "policy",
+  "reward_range",
+  "missing_reward",
+  "repeat_rewards",
+  "reward_window_seconds",
+  "sticky",
+  "half_life_seconds",
+];
+const SETTINGS_SHOWN_IF_SET = ["step_size", "initial_value"];
+
+export function figuresCard(report) {
   const { average_regret: average, hindsight_regret: hindsight, regret_bound: bound } = report;
   return card(
     "The numbers",
@@ -22,25 +36,31 @@ export function figuresCard(experiment, report) {
       ["Regret per decision", amount(average.estimate), "It falls while the policy learns."],
       [
         "Regret in hindsight",
-        total(hindsight.value),
-        hindsight.reason ?? ["Against always serving ", named(hindsight.arm), "."],
+        estimated(hindsight.value),
+        inOwnWords(hindsight.reason) ?? ["Against always serving ", named(hindsight.arm), "."],
       ],
-      ["Regret bound", total(bound.value), bound.reason ?? "What theory promises for this policy."],
+      [
+        "Regret bound",
+        estimated(bound.value),
+        inOwnWords(bound.reason) ?? "What theory promises for this policy.",
+      ],
     ]),
   );
 }
 
-/** A policy with the parameters that it has, such as "ucb (c 1.41)". */
-export function describePolicy({ type, ...parameters }) {
-  const given = Object.entries(parameters).filter(([, value]) => value != null);
-  return given.length
-    ? `${type} (${given.map(([name, value]) => `${name} ${amount(value)}`).join(", ")})`
-    : type;
+/** The arm that a pause would serve, which is not the one that was set if that is not active. */
+function defaultArm({ arms, default_arm: wanted }) {
+  const served = standbyArm({ arms, default_arm: wanted });
+  const label = labelOf("default_arm");
+  if (!served) return [label, "None", "No arm is active."];
+  if (served.name === wanted) return [label, named(wanted)];
+  const status = arms.find((arm) => arm.name === wanted)?.status;
+  const why = wanted ? [", since ", named(wanted), ` is ${status}.`] : ".";
+  return [label, named(served.name), [valueOf("default_arm", null), why]];
 }
 
 export function setupCard(experiment, mayManage) {
-  const { reward_range: range, half_life_seconds: halfLife, default_arm: standby } = experiment;
-  const button = (selector, label, open) => h(selector, { onclick: () => open(experiment) }, label);
+  const button = (selector, label, open) => changeButton(selector, label, () => open(experiment));
   const tools =
     mayManage &&
     h(
@@ -49,18 +69,13 @@ export function setupCard(experiment, mayManage) {
       button("button.danger", "Reset", resetExperiment),
       button("button.danger", "Delete", deleteExperiment),
     );
+  const fields = [...SETTINGS, ...SETTINGS_SHOWN_IF_SET.filter((field) => experiment[field])];
   return card(
     "Setup",
     { tools },
     facts([
-      ["Policy", describePolicy(experiment.policy)],
-      ["Reward", range ? `From ${amount(range[0])} to ${amount(range[1])}` : "Any amount"],
-      ["No reward", experiment.missing_reward === "zero" ? "Counts as 0" : "Is left out"],
-      ["Further rewards", experiment.repeat_rewards === "sum" ? "Are added" : "Are ignored"],
-      ["Reward window", duration(experiment.reward_window_seconds)],
-      ["Returning visitors", experiment.sticky ? "Keep their arm" : "Get a new decision"],
-      ["Half-life", halfLife ? duration(halfLife) : NONE],
-      ["Default arm", standby ? named(standby) : "The first active arm"],
+      ...fields.map((field) => [labelOf(field), named(valueOf(field, experiment[field]))]),
+      defaultArm(experiment),
       ["Started", moment(experiment.started_at)],
     ]),
   );

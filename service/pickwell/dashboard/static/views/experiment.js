@@ -1,8 +1,10 @@
 // One experiment's page.
 
 import { get, pathOf } from "../lib/api.js";
+import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
-import { counted, moment } from "../lib/format.js";
+import { moment } from "../lib/format.js";
+import { activeArms } from "../lib/serving.js";
 import { exportLog } from "../forms/export.js";
 import { conclude, setStatus } from "../forms/lifecycle.js";
 import { armsCard } from "./arms.js";
@@ -10,17 +12,9 @@ import { delaysCard, regretCard, trafficCard } from "./charts.js";
 import { codeCard } from "./code.js";
 import { figuresCard, setupCard } from "./details.js";
 import { historyCard } from "./history.js";
-import { badges, notice, skeleton } from "./parts.js";
+import { notices } from "./notices.js";
+import { badges, skeleton } from "./parts.js";
 import { verdictCard } from "./verdict.js";
-
-const WARNINGS = {
-  late_rewards: "Many rewards come too late.",
-  no_rewards: "No reward has arrived.",
-  rewards_stopped: "Rewards have stopped.",
-  only_successes: "Only successes are posted.",
-  poor_policy_fit: "The policy is a poor fit.",
-  many_choice_sets: "The arms on offer vary too much.",
-};
 
 export function experimentPage(name) {
   const [arms, code, history] = [armsCard(), codeCard(), historyCard(name)];
@@ -46,12 +40,7 @@ export function experimentPage(name) {
     return [
       top,
       h("div.pair", { key: "charts" }, trafficCard(report), regretCard(experiment, report)),
-      h(
-        "div.pair",
-        { key: "more" },
-        delaysCard(experiment, report),
-        figuresCard(experiment, report),
-      ),
+      h("div.pair", { key: "more" }, delaysCard(report), figuresCard(report)),
       code.view(experiment),
     ];
   }
@@ -85,31 +74,11 @@ function heading(experiment, report, mayManage) {
       "div.buttons",
       h("button", { key: "export", onclick: () => exportLog(experiment) }, "Export"),
       mayManage && [
-        h("button", { key: "status", onclick: () => setStatus(experiment, next) }, verb),
+        changeButton("button", verb, () => setStatus(experiment, next), { key: "status" }),
         status !== "concluded" &&
-          h("button", { onclick: () => conclude(experiment, report) }, "Conclude"),
+          activeArms(experiment).length > 0 &&
+          changeButton("button", "Conclude", () => conclude(experiment, report)),
       ],
     ),
   );
-}
-
-function notices({ status, degraded, arms }, report) {
-  const behind = report?.events_behind;
-  return [
-    degraded &&
-      notice("failure", "Redis is away.", "Visitors still get an arm, but nothing is counted."),
-    behind > 0 &&
-      notice("info", "The log is catching up.", `It lacks ${counted(behind, "event")}.`),
-    status === "paused" &&
-      notice("info", "Paused.", "Everyone gets the default arm, and no decision is counted."),
-    arms.every((arm) => arm.status !== "active") &&
-      notice(
-        "failure",
-        "No arm is active.",
-        "Requests for a decision are refused. Resume or add an arm.",
-      ),
-    report?.warnings.map(({ code, message }) =>
-      notice("warning", WARNINGS[code] ?? "Check the setup.", message),
-    ),
-  ];
 }

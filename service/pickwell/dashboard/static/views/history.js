@@ -1,20 +1,18 @@
-// Who changed what, newest first.
+// Who changed what, from what, newest first.
 
 import { get, pageQuery, pathOf } from "../lib/api.js";
-import { act } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { counted, duration, moment, share } from "../lib/format.js";
-import { describePolicy } from "./details.js";
+import { counted, moment } from "../lib/format.js";
+import { redraw } from "../lib/live.js";
+import { toast } from "../lib/toast.js";
+import { labelOf, valueOf } from "../lib/words.js";
 import { card, named } from "./parts.js";
 
 const PAGE_SIZE = 7;
+const VALUE_LENGTH = 80;
+const LEAD_IN = 20;
 const VERBS = { active: "Resumed", paused: "Paused", retired: "Retired" };
-const VALUES = {
-  policy: describePolicy,
-  min_share: share,
-  reward_window_seconds: duration,
-  half_life_seconds: duration,
-};
+const COMEBACKS = { retired: "Restored", concluded: "Reopened" };
 
 export function historyCard(name) {
   const read = (cursor) => get(`${pathOf(name, "changes")}?${pageQuery(PAGE_SIZE, cursor)}`);
@@ -26,43 +24,70 @@ export function historyCard(name) {
 
   async function loadOlder() {
     const cursor = next;
-    const older = await read(cursor);
-    if (next === cursor) [changes, next] = [[...changes, ...older.items], older.next];
+    try {
+      const older = await read(cursor);
+      if (next === cursor) [changes, next] = [[...changes, ...older.items], older.next];
+      redraw();
+    } catch (error) {
+      toast(error.message, "failure");
+    }
   }
-
-  const entry = (change) =>
-    h(
-      "li",
-      { key: change.version },
-      h("span", describe(change)),
-      h("span.hint", moment(change.changed_at), change.actor && [", by ", named(change.actor)]),
-    );
 
   const view = () =>
     card(
       "History",
       {},
       h("ol.history", changes.map(entry)),
-      next && h("button.quiet.more", { onclick: () => act(loadOlder) }, "Show older changes"),
+      next && h("button.quiet.more", { onclick: loadOlder }, "Show older changes"),
     );
 
   return { load, view };
 }
 
-function describe({ kind, details: { name, status, winner, ...rest } }) {
-  if (kind === "created") return `Created with ${counted(rest.arms.length, "arm")}`;
+const entry = (change) =>
+  h(
+    "li",
+    { key: change.version },
+    h("span", deed(change)),
+    editsOf(change).map((edit) => h("span.edit", edit)),
+    h("span.hint", moment(change.changed_at), change.actor && [", by ", named(change.actor)]),
+  );
+
+function deed({ kind, before, details: { name, status, winner, arms } }) {
+  if (kind === "created") return arms ? `Created with ${counted(arms.length, "arm")}` : "Created";
   if (kind === "deleted") return "Deleted";
   if (kind === "arm_added") return ["Added ", named(name)];
-  const subject = kind === "arm_changed" ? named(name) : "the experiment";
-  let deed = [VERBS[status] ?? (kind === "reset" ? "Reset" : "Changed"), " ", subject];
-  if (winner) deed = ["Concluded with ", named(winner)];
-  const settings = Object.entries(rest).map(describeSetting).join(", ");
-  return [deed, settings && `: ${settings}`];
+  const instead = before?.winner && [" instead of ", named(before.winner)];
+  if (winner) return ["Concluded with ", named(winner), instead];
+  if (kind === "reset") return `Reset ${before?.winner ? "and reopened " : ""}the experiment`;
+  const isBack = status === "active" || before?.winner;
+  const verb = (isBack && status !== "paused" && COMEBACKS[before?.status]) || VERBS[status];
+  return [verb ?? "Changed", " ", kind === "arm_changed" ? named(name) : "the experiment"];
 }
 
-function describeSetting([field, value]) {
-  const label = field.replace("_seconds", "").replaceAll("_", " ");
-  if (value === null) return `no ${label}`;
-  if (field === "payload" || field === "description") return `new ${label}`;
-  return `${label} ${VALUES[field]?.(value) ?? value}`;
+/** A line for each field that changed. Changes made before 1.1 have no old values. */
+function editsOf({ kind, before, details: { name, status, winner, ...fields } }) {
+  if (kind === "created") return [];
+  const isSet = ([, value]) => kind !== "arm_added" || (value !== null && value !== 0);
+  const knowsBefore = before && kind !== "arm_added";
+  return Object.entries(fields)
+    .filter(isSet)
+    .filter(([field]) => !knowsBefore || field in before)
+    .map(([field, value]) => {
+      const sides = knowsBefore ? [before[field], value] : [value];
+      const [first, second] = shortened(sides.map((side) => valueOf(field, side)));
+      return [`${labelOf(field)}: `, named(first), second && [" → ", named(second)]];
+    });
+}
+
+/** Long texts, each cut down to the part where they start to differ. */
+function shortened(texts) {
+  const letters = texts.map((text) => [...text]);
+  const parting = letters[0].findIndex((letter, place) => letter !== letters.at(-1)[place]);
+  const same = parting < 0 && texts.length > 1 ? letters[0].length : parting;
+  const start = same > VALUE_LENGTH - LEAD_IN ? same - LEAD_IN : 0;
+  const end = start + VALUE_LENGTH;
+  return letters.map(
+    (each) => (start ? "…" : "") + each.slice(start, end).join("") + (each[end] ? "…" : ""),
+  );
 }

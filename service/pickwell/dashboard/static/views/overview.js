@@ -2,7 +2,7 @@
 
 import { get, pageQuery, pathOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, counted, NONE, share, signed, unitsOf } from "../lib/format.js";
+import { count, counted, estimated, NONE, share, signed, tellingApart, unitsOf } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
 import { AD_SLOT, isSample } from "../lib/samples.js";
 import { createExperiment } from "../forms/create.js";
@@ -121,7 +121,7 @@ function tile(experiment, report) {
         gain?.estimate == null
           ? NONE
           : [
-              signed(gain.estimate, unitsOf(experiment).total),
+              signed(gain.estimate, estimated),
               couldBeLuck(gain) && h("small", " unproven"),
             ],
       ),
@@ -131,6 +131,12 @@ function tile(experiment, report) {
 
 function mostServed(experiment, report) {
   const { meanName, mean } = unitsOf(experiment);
+  const shown = report.arms
+    .filter((arm) => arm.status !== "retired")
+    .sort((a, b) => b.pulls - a.pulls)
+    .slice(0, ARMS_ON_A_TILE);
+  const estimates = shown.map((arm) => arm.estimate);
+  const writeMean = tellingApart(estimates, mean);
   const line = (arm) =>
     h(
       "li",
@@ -143,14 +149,10 @@ function mostServed(experiment, report) {
         }),
       ),
       h("span", arm.pulls ? share(arm.share) : NONE),
-      h("span", arm.pulls ? mean(arm.estimate) : NONE),
+      h("span", arm.pulls ? writeMean(arm.estimate) : NONE),
     );
-  const inUse = report.arms.filter((arm) => arm.status !== "retired");
   return [
     h("li.columns", h("span", "Most served"), h("span", "Traffic"), h("span"), h("span", meanName)),
-    inUse
-      .sort((a, b) => b.pulls - a.pulls)
-      .slice(0, ARMS_ON_A_TILE)
-      .map(line),
+    shown.map(line),
   ];
 }

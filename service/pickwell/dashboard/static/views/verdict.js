@@ -1,7 +1,8 @@
 // What an owner came for: which arm is winning, whether to stop, and what it has earned.
 
 import { h } from "../lib/dom.js";
-import { amount, chance, count, counted, NONE, share, signed, unitsOf } from "../lib/format.js";
+import { amount, chance, counted, estimated, NONE, share, signed, unitsOf } from "../lib/format.js";
+import { inOwnWords } from "../lib/messages.js";
 import { lacksFloors, setFloors } from "../forms/floors.js";
 import { conclude } from "../forms/lifecycle.js";
 import { colourOf, named, swatch } from "./parts.js";
@@ -79,7 +80,7 @@ function nextStep(experiment, report, tone) {
     return h("button.primary", { onclick }, winner ? "Serve it to everyone" : "Settle on one");
   }
   const floorsHelp = tone === "open" && CURED_BY_FLOORS.includes(reason) && lacksFloors(experiment);
-  return floorsHelp && h("button", { onclick: () => setFloors(experiment) }, "Get proof sooner");
+  return floorsHelp && h("button", { onclick: () => setFloors(experiment) }, "Set traffic floors");
 }
 
 const answer = (question, figure, detail) =>
@@ -97,7 +98,7 @@ function advice({ winner, status }, { verdict, decisions }) {
     return "Paste the code below into your app. This page fills in as decisions arrive.";
   }
   const explain = OBSTACLES[verdict.reason];
-  return explain ? explain(named(verdict.leader), named(verdict.rival)) : verdict.message;
+  return explain ? explain(named(verdict.leader), named(verdict.rival)) : inOwnWords(verdict.message);
 }
 
 function leading(experiment, report) {
@@ -140,14 +141,14 @@ function lift(experiment, { gain_over_even_split: { estimate }, total_reward: to
 
 function earnings(experiment, report) {
   const { estimate, low, high, reason } = report.gain_over_even_split;
-  if (estimate == null) return [NONE, reason];
-  const { total } = unitsOf(experiment);
+  if (estimate == null) return [NONE, inOwnWords(reason)];
+  const total = estimated;
   const more = lift(experiment, report);
   const range =
     low == null || high == null
       ? "It is too early to give a range."
       : `95% range: ${signed(low, total)} to ${signed(high, total)}.`;
-  const noun = total === count && Math.round(Math.abs(estimate)) !== 1 ? "rewards" : "reward";
+  const noun = experiment.reward_range?.[1] === 1 ? "rewards" : "reward";
   return [
     [
       signed(estimate, total),

@@ -1,0 +1,75 @@
+// The dashboard's own words for the API's fields and values. Forms, the setup, the history and the
+// service's messages all take them from here.
+
+import { exact, exactDuration, exactPercent } from "./format.js";
+
+const POLICIES = {
+  auto: "Automatic",
+  prove: "Find the winner fast",
+  uniform: "Even split",
+  thompson: "Thompson sampling",
+  ucb: "UCB",
+  exp3: "Exp3",
+  epsilon_greedy: "Epsilon-greedy",
+  epsilon_decay: "Decaying epsilon",
+};
+
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const spaced = (name) => name.replace(/_seconds$/, "").replaceAll("_", " ");
+
+export const policyName = (type) => POLICIES[type] ?? capitalised(spaced(type));
+
+/** A policy with the parameters that it has, such as "Epsilon-greedy (epsilon 0.1)". */
+function policyWithParameters(policy) {
+  const { type, ...parameters } = typeof policy === "string" ? { type: policy } : policy;
+  const given = Object.entries(parameters)
+    .filter(([, value]) => value != null)
+    .map(([name, value]) => `${spaced(name)} ${exact(value)}`);
+  return policyName(type) + (given.length ? ` (${given.join(", ")})` : "");
+}
+
+const among = (words) => (value) => words[value] ?? String(value);
+
+/** Each field's `label`, how to `write` a value, and what null means (`empty`). */
+const FIELDS = {
+  policy: { write: policyWithParameters },
+  reward_range: {
+    write: ([low, high]) => `From ${exact(low)} to ${exact(high)}`,
+    empty: "Any amount",
+  },
+  missing_reward: {
+    label: "No reward",
+    write: among({ zero: "Counts as 0", ignore: "Is left out" }),
+  },
+  repeat_rewards: {
+    label: "Further rewards",
+    write: among({ sum: "Are added", first: "Are ignored" }),
+  },
+  reward_window_seconds: { write: exactDuration },
+  half_life_seconds: { label: "Half-life", write: exactDuration },
+  sticky: {
+    label: "Returning visitors",
+    write: among({ true: "Keep their arm", false: "Get a new decision" }),
+  },
+  default_arm: { empty: "The first active arm" },
+  tolerance: { write: exactPercent },
+  min_share: { label: "Traffic floor", write: exactPercent },
+  url: { label: "Link" },
+  click_url: { label: "Click link" },
+  payload: { write: (value) => JSON.stringify(value) },
+};
+
+export const labelOf = (field) => FIELDS[field]?.label ?? capitalised(spaced(field));
+
+export function valueOf(field, value) {
+  const { write, empty = "None" } = FIELDS[field] ?? {};
+  if (value == null || value === "") return empty;
+  if (write) return write(value);
+  if (typeof value === "number") return exact(value);
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** Whether the API's number for this field reads otherwise here, as seconds and shares do. */
+export const hasUnit = (field) => [exactDuration, exactPercent].includes(FIELDS[field]?.write);
+
+export const isPolicy = (name) => Object.hasOwn(POLICIES, name);
