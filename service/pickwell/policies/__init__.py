@@ -31,6 +31,7 @@ _Known = (
 POLICY_NAMES: tuple[str, ...] = tuple(
     policy.model_fields["type"].default for policy in get_args(_Known)
 )
+_PARAMETERS = {parameter for policy in get_args(_Known) for parameter in policy.model_fields}
 
 if TYPE_CHECKING:
     _Name = str
@@ -45,8 +46,8 @@ def _as_object(value: object) -> object:
     name = fields.get("type")
     if name in POLICY_NAMES:
         for parameter, given in fields.items():
-            if isinstance(given, bool):
-                raise ValueError(f"{str(parameter)[:64]} cannot be true or false")
+            if isinstance(given, bool) and parameter in _PARAMETERS:
+                raise ValueError(f"{parameter} cannot be true or false")
         return fields
     problem = (
         f"there is no policy named {name[:64]!r}"
