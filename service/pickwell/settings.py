@@ -29,6 +29,13 @@ class Settings(BaseSettings):
     demo: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
+    @field_validator("port", mode="before")
+    @classmethod
+    def _unless_set_by_kubernetes(cls, port: object) -> object:
+        """A Service named pickwell gives every pod PICKWELL_PORT=tcp://ADDRESS:PORT."""
+        is_address = re.match(r"(tcp|udp|sctp)://", str(port))
+        return cls.model_fields["port"].default if is_address else port
+
     @field_validator("log_level", mode="before")
     @classmethod
     def _in_lower_case(cls, level: str) -> str:

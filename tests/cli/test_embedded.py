@@ -73,13 +73,47 @@ def test_a_failed_install_says_what_else_would_do(tmp_path, monkeypatch):
         programs.find_redis_server()
 
 
-def test_damaged_files_are_reported_in_the_servers_own_words(tmp_path):
+def overwrite(pattern, damage):
+    def damaged(files):
+        [file] = files.glob(pattern)
+        file.write_bytes(damage(file.read_bytes()))
+
+    return damaged
+
+
+DAMAGES = {
+    "start": overwrite("*.incr.aof", lambda text: b"damaged\n" + text),
+    "zeros at the end": overwrite("*.incr.aof", lambda text: text + bytes(4096)),
+    "command": overwrite("*.incr.aof", lambda text: text.replace(b"SET", b"SEX")),
+    "manifest": overwrite("*.manifest", lambda _: b"\xff\n"),
+    "missing file": lambda files: next(files.glob("*.base.*")).unlink(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_damaged_files_are_set_aside(tmp_path, caplog, damage):
     with embedded(tmp_path) as client:
         client.set("key", "value")
-    [appended] = (tmp_path / "appendonlydir").glob("*.incr.aof")
-    appended.write_bytes(b"damaged\n" + appended.read_bytes())
-    with pytest.raises(PickwellError, match="Bad file format"), embedded(tmp_path):
+    DAMAGES[damage](tmp_path / "appendonlydir")
+    with embedded(tmp_path) as client:
+        assert client.keys() == []
+    [aside] = tmp_path.glob("appendonlydir.damaged-*")
+    assert b"value" in next(aside.glob("*.incr.aof")).read_bytes()
+    [warning] = caplog.records
+    assert warning.moved_to == aside
+    assert "had not reached the database" in warning.may_be_lost
+
+
+def test_files_stay_where_something_else_stops_the_start(tmp_path):
+    with embedded(tmp_path) as client:
+        client.set("key", "value")
+    (tmp_path / "redis.sock").mkdir()
+    with pytest.raises(PickwellError, match="stopped as it started"), embedded(tmp_path):
         pass
+    (tmp_path / "redis.sock").rmdir()
+    with embedded(tmp_path) as client:
+        assert client.get("key") == "value"
+    assert list(tmp_path.glob("*damaged*")) == []
 
 
 def test_a_start_waits_for_a_command_to_finish(tmp_path, capsys):

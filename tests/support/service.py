@@ -50,7 +50,7 @@ class Service:
     After `kill()` or `stop()`, `start()` brings it back on the same port and the same data.
     """
 
-    def __init__(self, *arguments, program=PICKWELL, env=None, **settings):
+    def __init__(self, *arguments, program=PICKWELL, env=None, max_open_files=None, **settings):
         self._folder = tempfile.TemporaryDirectory(prefix="pickwell-test-")
         self.folder = Path(self._folder.name)
         # So that a busy machine degrades no answer. A setting of None leaves Pickwell's default.
@@ -58,6 +58,8 @@ class Service:
         self.settings = {"port": 0, "data_dir": self.folder / "data"} | patient | settings
         self.data_dir = Path(self.settings["data_dir"])
         self._command = [program, "serve", *map(str, arguments)]
+        if max_open_files:
+            self._command[:0] = ["/bin/sh", "-c", f'ulimit -n {max_open_files} && exec "$@"', "sh"]
         self._env = env or {}
 
     @property

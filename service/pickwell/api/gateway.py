@@ -8,7 +8,6 @@ from http import HTTPMethod
 from time import perf_counter
 
 import orjson
-from prometheus_client import Histogram
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -103,7 +102,7 @@ class _Reply:
 
 
 @cache
-def _timer(method: str, route: str, status: int) -> Histogram:
+def _timer(method: str, route: str, status: int) -> metrics.Series:
     return metrics.REQUESTS.labels(
         method if method in HTTPMethod.__members__ else "", route, status
     )

@@ -6,14 +6,17 @@ import os
 import signal
 import socket
 import threading
-from ctypes import c_bool
-from multiprocessing.sharedctypes import RawValue
+from collections.abc import Sequence
+from functools import partial
+from ipaddress import IPv4Network, ip_network
+from typing import cast
 
 import uvicorn
 
-from pickwell import runtime
-from pickwell.cli.http import PairingHttp
-from pickwell.cli.supervisor import STOP_SIGNALS
+from pickwell import metrics, runtime
+from pickwell.cli.connections import OpenConnections, claim_files
+from pickwell.cli.http import IPV4_IN_IPV6, BoundedHttp
+from pickwell.cli.supervisor import STOP_SIGNALS, Heartbeat
 from pickwell.demo.visitors import visit_forever
 from pickwell.settings import Settings
 
@@ -22,44 +25,63 @@ BACKLOG = 2048
 _OBJECTS_PER_COLLECTION = 20_000
 
 
-class Worker:
-    def __init__(self, settings: Settings, listener: socket.socket) -> None:
-        self._settings = settings
-        self._listener = listener
-        self._accepting = RawValue(c_bool)
-
-    @property
-    def ready(self) -> bool:
-        return bool(self._accepting.value)
-
-    def __call__(self) -> None:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        os.register_at_fork(after_in_child=self._listener.close)  # The reader takes no callers.
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
-        config = uvicorn.Config(
-            runtime.create_app(self._settings),
-            loop="uvloop",
-            http=PairingHttp,
-            ws="none",
-            lifespan="on",
-            backlog=BACKLOG,
-            log_config=None,
-            access_log=False,
-            proxy_headers=bool(self._settings.trusted_proxies),
-            forwarded_allow_ips=self._settings.trusted_proxies,
-            server_header=False,
-            # Past the usual 60 s of a load balancer, which must be the one to close first.
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=5,
-            callback_notify=self._note_accepting,
-        )
-        uvicorn.Server(config).run([self._listener])
-
-    async def _note_accepting(self) -> None:
-        self._accepting.value = True
+def answer_requests(
+    settings: Settings,
+    listener: socket.socket,
+    own_counts: metrics.SharedCounts,
+    all_counts: Sequence[metrics.SharedCounts],
+    heartbeat: Heartbeat,
+) -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    os.register_at_fork(after_in_child=listener.close)  # The reader takes no callers.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    metrics.count_in(own_counts, all_counts)
+    protocol = partial(BoundedHttp, OpenConnections(claim_files()))
+    config = uvicorn.Config(
+        runtime.create_app(settings),
+        loop="uvloop",
+        http=cast(type[asyncio.Protocol], protocol),
+        ws="none",
+        lifespan="on",
+        backlog=BACKLOG,
+        log_config=None,
+        access_log=False,
+        proxy_headers=bool(settings.trusted_proxies),
+        forwarded_allow_ips=_in_both_families(settings.trusted_proxies),
+        server_header=False,
+        # Past the usual 60 s of a load balancer, which must be the one to close first.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+    )
+    _BeatingServer(config, heartbeat).run([listener])
 
 
-def write_audit_log(settings: Settings, listener: socket.socket) -> None:
+class _BeatingServer(uvicorn.Server):
+    """Beats from its event loop, from when it accepts callers."""
+
+    def __init__(self, config: uvicorn.Config, heartbeat: Heartbeat) -> None:
+        super().__init__(config)
+        self._heartbeat = heartbeat
+
+    async def on_tick(self, counter: int) -> bool:
+        self._heartbeat.beat()
+        return await super().on_tick(counter)
+
+
+def _in_both_families(proxies: list[str]) -> list[str]:
+    """Adds each IPv4 network's other spelling, since 10.0.0.1 is also ::ffff:10.0.0.1."""
+    if proxies == ["*"]:
+        return proxies
+    others = []
+    for network in map(ip_network, proxies):
+        if isinstance(network, IPv4Network):
+            others.append(f"{IPV4_IN_IPV6}{network.network_address}/{network.prefixlen + 96}")
+        elif ipv4 := network.network_address.ipv4_mapped:
+            others.append(f"{ipv4}/{network.prefixlen - 96}")
+    return proxies + others
+
+
+def write_audit_log(settings: Settings, listener: socket.socket, heartbeat: Heartbeat) -> None:
     listener.close()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     stop = threading.Event()
@@ -69,7 +91,13 @@ def write_audit_log(settings: Settings, listener: socket.socket) -> None:
         signal.sigwait(STOP_SIGNALS)
         stop.set()
 
-    threading.Thread(target=await_signal, daemon=True).start()
+    # From a thread, because waiting for a store is no reason to be replaced.
+    def keep_beating() -> None:
+        while not stop.wait(1):
+            heartbeat.beat()
+
+    for task in (await_signal, keep_beating):
+        threading.Thread(target=task, daemon=True).start()
     runtime.run_writer(settings, stop)
 
 

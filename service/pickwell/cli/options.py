@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,9 @@ from pickwell.domain.errors import Code, PickwellError
 from pickwell.settings import Settings
 
 logger = logging.getLogger(__name__)
+
+# What Kubernetes sets for a Service named pickwell, pickwell-redis or the like.
+_SERVICE_VARIABLE = re.compile(r"(^|_)(service_host|service_port|port_\d+_)|_port$")
 
 DataDir = Annotated[
     Path | None,
@@ -45,6 +49,7 @@ def _variable(setting: str) -> str:
 def _warn_of_misspellings() -> None:
     for variable in os.environ:
         prefix, _, name = variable.lower().partition("_")
-        if prefix == "pickwell" and name not in Settings.model_fields:
+        is_unknown = name not in Settings.model_fields and not _SERVICE_VARIABLE.search(name)
+        if prefix == "pickwell" and is_unknown:
             for meant in get_close_matches(name, Settings.model_fields, n=1, cutoff=0.75):
                 logger.warning("%s is not a setting. Did you mean %s?", variable, _variable(meant))

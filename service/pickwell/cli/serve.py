@@ -1,9 +1,9 @@
 """`pickwell serve`: one process that starts, watches and stops all the others."""
 
 import gc
-import os
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Annotated
@@ -11,13 +11,15 @@ from typing import Annotated
 import typer
 
 from pickwell.cli.options import DataDir, load_settings
-from pickwell.cli.supervisor import STOP_SIGNALS, Fork, Supervisor, stop_together
+from pickwell.cli.supervisor import STOP_SIGNALS, Fork, Heartbeat, Supervisor, stop_together
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.embedded.lifeline import Lifeline
 from pickwell.embedded.stores import RunningStores, open_stores
 
 _SECONDS_FOR_WORKERS = 10
 _SECONDS_FOR_DRAIN = 30
+_REDIS_HUNG_SECONDS = 10
+_FORK_HUNG_SECONDS = 60
 
 
 def serve(
@@ -64,13 +66,11 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _supervise(stores: RunningStores, listener: socket.socket, lifeline: Lifeline) -> None:
-    # prometheus_client reads this as it is imported, so all that may import it comes after.
-    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(lifeline.scratch)
-    from prometheus_client.multiprocess import mark_process_dead
-
+    # Imported here so that the other commands do not pay for the web stack.
     from pickwell import runtime
-    from pickwell.cli.children import Worker, simulate_visitors, write_audit_log
+    from pickwell.cli.children import answer_requests, simulate_visitors, write_audit_log
     from pickwell.demo.visitors import add_samples
+    from pickwell.metrics import SharedCounts
 
     settings = stores.settings.model_copy(update={"port": listener.getsockname()[1]})
     if admin_key := runtime.prepare(settings):
@@ -79,27 +79,36 @@ def _supervise(stores: RunningStores, listener: socket.socket, lifeline: Lifelin
         add_samples(settings)
     gc.freeze()  # The forks' collectors skip what is imported: shorter pauses, shared pages.
 
-    supervisor = Supervisor(on_death=mark_process_dead)
+    supervisor = Supervisor()
     if stores.redis:
-        supervisor.watch("redis", stores.redis)
-    workers = [Worker(settings, listener) for _ in range(settings.workers)]
-    visitors = [partial(simulate_visitors, settings, listener)] if settings.demo else []
+        supervisor.watch("redis", stores.redis, stores.redis.responds, _REDIS_HUNG_SECONDS)
+
+    def start(role: str, function: Callable[..., None], heartbeat: Heartbeat) -> Fork:
+        fork = Fork(partial(function, heartbeat), lifeline)
+        fork.start()
+        supervisor.watch(role, fork, heartbeat.has_beaten_again, _FORK_HUNG_SECONDS)
+        return fork
+
     with ExitStack() as shutdown:  # In reverse: first the workers, then the writer.
-        for role, functions, patience in (
-            ("writer", [partial(write_audit_log, settings, listener)], _SECONDS_FOR_DRAIN),
-            ("worker", workers, _SECONDS_FOR_WORKERS),
-            ("demo", visitors, _SECONDS_FOR_WORKERS),
-        ):
-            forks: list[Fork] = []
-            shutdown.callback(stop_together, forks, patience)
-            for function in functions:
-                fork = Fork(function, lifeline)
-                fork.start()
-                forks.append(fork)
-                supervisor.watch(role, fork)
+        writer = start("writer", partial(write_audit_log, settings, listener), Heartbeat())
+        shutdown.callback(stop_together, [writer], _SECONDS_FOR_DRAIN)
+
+        workers: list[Fork] = []
+        shutdown.callback(stop_together, workers, _SECONDS_FOR_WORKERS)
+        heartbeats = [Heartbeat() for _ in range(settings.workers)]
+        all_counts = [SharedCounts() for _ in range(settings.workers)]
+        for counts, heartbeat in zip(all_counts, heartbeats, strict=True):
+            work = partial(answer_requests, settings, listener, counts, all_counts)
+            workers.append(start("worker", work, heartbeat))
+
+        if settings.demo:
+            visitors = Fork(partial(simulate_visitors, settings, listener), lifeline)
+            visitors.start()
+            shutdown.callback(stop_together, [visitors], _SECONDS_FOR_WORKERS)
+            supervisor.watch("demo", visitors)
         shutdown.callback(listener.close)  # Or new callers would queue for nobody.
 
-        supervisor.wait_for_start(lambda: all(worker.ready for worker in workers))
+        supervisor.wait_for_start(lambda: all(each.has_beaten() for each in heartbeats))
         if not supervisor.stopping:
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             print(f"Pickwell is serving on http://{host}:{settings.port}", flush=True)

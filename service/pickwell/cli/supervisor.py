@@ -6,9 +6,12 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
+from ctypes import c_bool
 from dataclasses import dataclass
+from multiprocessing.sharedctypes import RawValue
 from typing import Protocol
 
+from pickwell import logs
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.embedded.lifeline import Lifeline
 
@@ -27,6 +30,27 @@ class Process(Protocol):
     def exitcode(self) -> int | None: ...
 
     def start(self) -> None: ...
+
+    def kill(self) -> None: ...
+
+
+class Heartbeat:
+    """A sign of life from a fork to its parent."""
+
+    def __init__(self) -> None:
+        self._beaten = RawValue(c_bool)
+
+    def beat(self) -> None:
+        self._beaten.value = True
+
+    def has_beaten(self) -> bool:
+        return bool(self._beaten.value)
+
+    def has_beaten_again(self) -> bool:
+        """Whether there was a beat since this was last asked."""
+        if beaten := self.has_beaten():
+            self._beaten.value = False
+        return beaten
 
 
 class Fork:
@@ -64,8 +88,11 @@ class Fork:
         self._process.join(max(0, deadline - time.monotonic()))
         if self.exitcode is None:
             logger.warning("child killed: it did not stop in time", extra={"child_pid": self.pid})
-            self._process.kill()
-            self._process.join()
+            self.kill()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.join()
 
     def _run(self) -> None:
         self._lifeline.adopt_this_fork()
@@ -91,7 +118,13 @@ def stop_together(forks: Sequence[Fork], patience_seconds: float) -> None:
 class _Child:
     role: str
     process: Process
+    responds: Callable[[], bool]
+    patience_seconds: int
+    silent_seconds: int = 0
     next_restart: float = 0
+
+    def log_start(self) -> None:
+        self.log(logging.DEBUG if logs.at_terminal() else logging.INFO, "child started")
 
     def log(self, level: int, message: str, **fields: object) -> None:
         logger.log(
@@ -102,16 +135,22 @@ class _Child:
 class Supervisor:
     """From its making on, Ctrl-C and SIGTERM only ask it to stop, however often they come."""
 
-    def __init__(self, on_death: Callable[[int], None]) -> None:
+    def __init__(self) -> None:
         self._children: list[_Child] = []
-        self._on_death = on_death
         self.stopping = False
         for number in STOP_SIGNALS:
             signal.signal(number, self._note_stop)
 
-    def watch(self, role: str, started: Process) -> None:
-        child = _Child(role, started)
-        child.log(logging.INFO, "child started")
+    def watch(
+        self,
+        role: str,
+        started: Process,
+        responds: Callable[[], bool] = lambda: True,
+        patience_seconds: int = 1,
+    ) -> None:
+        """Replace the process when it dies, or when it has not responded for that long."""
+        child = _Child(role, started, responds, patience_seconds)
+        child.log_start()
         self._children.append(child)
 
     def wait_for_start(self, ready: Callable[[], bool]) -> None:
@@ -123,7 +162,11 @@ class Supervisor:
             time.sleep(_POLL_SECONDS / 10)
 
     def keep_running(self) -> None:
+        next_check = 0.0
         while not self.stopping:
+            if time.monotonic() >= next_check:
+                next_check = time.monotonic() + 1
+                self._kill_the_hung()
             for child in self._dead():
                 if time.monotonic() >= child.next_restart:
                     self._restart(child)
@@ -133,12 +176,25 @@ class Supervisor:
     def _dead(self) -> list[_Child]:
         return [child for child in self._children if child.process.exitcode is not None]
 
+    def _kill_the_hung(self) -> None:
+        # Checks are counted, not timed, so that a machine which wakes from sleep kills nothing.
+        for child in self._children:
+            is_silent = child.process.exitcode is None and not child.responds()
+            child.silent_seconds = child.silent_seconds + 1 if is_silent else 0
+            if child.silent_seconds >= child.patience_seconds:
+                child.log(logging.ERROR, "child hung")
+                child.process.kill()
+
     def _restart(self, child: _Child) -> None:
         child.log(logging.ERROR, "child died", exit_code=child.process.exitcode)
-        self._on_death(child.process.pid)
         child.next_restart = time.monotonic() + _SECONDS_BETWEEN_RESTARTS
-        child.process.start()
-        child.log(logging.INFO, "child started")
+        child.silent_seconds = 0
+        try:
+            child.process.start()
+        except (PickwellError, OSError) as error:
+            child.log(logging.ERROR, "child failed", cause=error)
+        else:
+            child.log_start()
 
     def _note_stop(self, *_: object) -> None:
         self.stopping = True

@@ -18,6 +18,7 @@ class Code(Enum):
     UNKNOWN_SUBJECT = "unknown_subject", 404
     UNKNOWN_KEY = "unknown_key", 404
     METHOD_NOT_ALLOWED = "method_not_allowed", 405
+    REQUEST_TIMEOUT = "request_timeout", 408
     EXPERIMENT_EXISTS = "experiment_exists", 409
     ARM_EXISTS = "arm_exists", 409
     KEY_EXISTS = "key_exists", 409
@@ -27,10 +28,12 @@ class Code(Enum):
     IDEMPOTENCY_KEY_REUSED = "idempotency_key_reused", 409
     DECISION_GONE = "decision_gone", 410
     BODY_TOO_LARGE = "body_too_large", 413
+    URL_TOO_LONG = "url_too_long", 414
     INVALID_REQUEST = "invalid_request", 422
     SUBJECT_REQUIRED = "subject_required", 422
     REWARD_OUT_OF_RANGE = "reward_out_of_range", 422
     RATE_LIMITED = "rate_limited", 429
+    HEADERS_TOO_LARGE = "headers_too_large", 431
     INTERNAL_ERROR = "internal_error", 500
     UNAVAILABLE = "unavailable", 503
 

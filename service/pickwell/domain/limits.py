@@ -1,5 +1,18 @@
 """Every stated limit on input."""
 
+# Of a connection.
+MAX_HEAD_BYTES = 65_535  # the URL and the headers together
+MAX_HEADERS = 200
+MAX_PIPELINED_REQUESTS = 256
+HEAD_SECONDS = 10
+REQUEST_SECONDS = 30
+READ_SECONDS = 60  # how long a caller may leave an answer unread
+
+# Of a worker.
+MAX_CONNECTIONS = 10_000
+MAX_UNFINISHED_BYTES = 128 * 1_048_576
+
+# Of a request.
 MAX_BODY_BYTES = 1_048_576
 MAX_NESTING = 16
 MAX_NAME_LENGTH = 128

@@ -36,11 +36,18 @@ class DataFolder:
         if len(bytes(link)) > LONGEST_SOCKET_PATH:
             detail = f"Both {self.path} and TMPDIR are too long for a socket's path. Shorten one."
             raise PickwellError(Code.UNAVAILABLE, detail)
-        link.symlink_to(socket)
+        scratch.mkdir(mode=0o700, exist_ok=True)  # A cleaner of temporary files may have been by.
+        if scratch.lstat().st_uid != os.geteuid():
+            raise PickwellError(Code.UNAVAILABLE, f"{scratch} has been taken by another user.")
+        if not link.is_symlink():
+            link.symlink_to(socket)
         return f"unix://{_quoted(link)}"
 
     def create(self) -> None:
         if self.path.is_dir():
+            if not os.access(self.path, os.W_OK | os.X_OK):
+                detail = f"User {os.geteuid()} may not write in the data folder {self.path}."
+                raise PickwellError(Code.UNAVAILABLE, f"{detail} Change its owner, or --data-dir.")
             return
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import redis
 from redis.backoff import NoBackoff
@@ -12,6 +13,7 @@ from redis.retry import Retry
 from pickwell.domain.errors import Code, PickwellError
 
 SOCKET_NAME = "redis.sock"
+_SILENT_START_SECONDS = 30
 
 _CONFIGURATION = {
     "port": "0",
@@ -67,13 +69,22 @@ class RedisProcess:
             )
 
     def wait_until_ready(self) -> None:
-        """Waits as long as the server lives: loading a large file takes what it takes."""
-        while not answers(self.url):
+        """Waits as long as the server says that it is loading: a large file takes what it takes."""
+        heard_at = time.monotonic()
+        while (state := _state_of(self.url)) != "ready":
             if self.exitcode is not None:
                 said = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
                 detail = f"The embedded Redis stopped as it started. {self._log} ends: {said}"
                 raise PickwellError(Code.UNAVAILABLE, detail)
+            if state == "busy":
+                heard_at = time.monotonic()
+            elif time.monotonic() > heard_at + _SILENT_START_SECONDS:
+                self.kill()
             time.sleep(0.005)
+
+    def responds(self) -> bool:
+        """Takes up to a second."""
+        return _state_of(self.url) != "silent"
 
     def stop(self, patience_seconds: float = 10) -> None:
         self._process.terminate()
@@ -87,11 +98,14 @@ class RedisProcess:
         self._process.wait()
 
 
-def answers(url: str) -> bool:
+def _state_of(url: str) -> Literal["ready", "busy", "silent"]:
     try:
         with redis.Redis.from_url(url, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as client:
-            return bool(client.ping())
+            client.ping()
     except redis.AuthenticationError:
-        return True
+        return "ready"
+    except (redis.BusyLoadingError, redis.ResponseError):
+        return "busy"
     except redis.RedisError:
-        return False
+        return "silent"
+    return "ready"

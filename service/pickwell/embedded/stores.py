@@ -8,8 +8,7 @@ from typing import Literal
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.embedded.folder import DataFolder
 from pickwell.embedded.lifeline import Lifeline
-from pickwell.embedded.programs import find_redis_server
-from pickwell.embedded.redis_server import OPTIONS, RedisProcess
+from pickwell.embedded.own_redis import OwnRedis
 from pickwell.settings import Settings
 
 
@@ -17,7 +16,7 @@ from pickwell.settings import Settings
 class RunningStores:
     settings: Settings
     """With both URLs filled in."""
-    redis: RedisProcess | None
+    redis: OwnRedis | None
     """The embedded Redis, where this process is the one that runs it."""
 
 
@@ -46,12 +45,9 @@ def open_stores(
             raise PickwellError(Code.UNAVAILABLE, f"{detail} Stop it, or give another --data-dir.")
         redis = None
         if lock is not None and not settings.redis_url:
-            # Redis holds the lock too, so two can never write to the same files.
-            command = [str(find_redis_server()), *OPTIONS]
-            redis = RedisProcess(command, folder.path, redis_url, lifeline.group, [lock])
+            redis = OwnRedis(folder, lifeline, lock)
             redis.start()
             stack.callback(redis.stop)
-            redis.wait_until_ready()
         yield RunningStores(settings.model_copy(update=urls), redis)
 
 

@@ -31,8 +31,8 @@ _TLS_OPTIONS = {
     "ssl_check_hostname",
 }
 _FORMS = (
-    "redis://HOST:PORT/DB, unix:///PATH, redis+cluster://HOST:PORT,HOST:PORT or "
-    "redis+sentinel://HOST:PORT,HOST:PORT/GROUP (rediss for TLS)"
+    "redis://HOST:PORT/DB, unix:///PATH, redis+cluster://HOST:PORT,HOST:PORT (database 0 only) "
+    "or redis+sentinel://HOST:PORT,HOST:PORT/GROUP (rediss for TLS)"
 )
 
 
@@ -71,7 +71,7 @@ def _client(url: str, library: Any, retry: object) -> Any:
         options: dict[str, Any] = parse_url(f"{scheme}://{credentials}@?{parts.query}")  # type: ignore[no-untyped-call]
         options.pop("connection_class", None)
         options = common | options | ({"ssl": True} if scheme == "rediss" else {})
-        if kind == "cluster":
+        if kind == "cluster" and options.pop("db", 0) == 0:
             startup = [library.cluster.ClusterNode(n.hostname, n.port or 6379) for n in nodes]
             return library.RedisCluster(
                 startup_nodes=startup, require_full_coverage=False, **options
