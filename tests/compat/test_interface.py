@@ -1,0 +1,115 @@
+"""No route, field, flag, setting or Python name of a release is gone or has become stricter."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from pickwell.settings import Settings
+from tests.compat.interface import describe
+from tests.compat.release import pinned_releases
+from tests.compat.schemas import Comparison
+from tests.support.evidence import evidence_of
+from tests.support.service import Service
+
+# Breaks on paper only, each as its message ends: the release's schema allowed what never worked.
+CORRECTED = ()
+
+
+def breaks(faults):
+    return sorted({fault for fault in faults if not fault.endswith(CORRECTED)})
+
+
+@pytest.fixture(scope="module", params=pinned_releases(), ids=str)
+def released(request):
+    return request.param.load("interface")
+
+
+@pytest.fixture(scope="module")
+def today():
+    with Service() as service, service.client() as client:
+        return describe() | {"openapi": client.get("/openapi.json").raise_for_status().json()}
+
+
+def test_every_route_takes_and_gives_what_it_did(released, today):
+    assert not breaks(Comparison(released["openapi"], today["openapi"]).of_routes())
+
+
+def test_every_command_takes_the_flags_that_it_did(released, today):
+    assert released["commands"].keys() <= today["commands"].keys()
+    for words, old in released["commands"].items():
+        new = today["commands"][words]
+        assert not breaks(Comparison(old, new).of_input(old, new, words))
+
+
+def test_every_setting_takes_what_it_did(released, today):
+    old, new = released["settings"], today["settings"]
+    assert new["prefix"] == old["prefix"]
+    assert not breaks(Comparison(old, new).of_input(old, new, "settings"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("host", "::", "::"),
+        ("port", "", 8000),
+        ("demo", "1", True),
+        ("log_level", " WARNING", "warning"),
+        ("cors_origins", "*", ["*"]),
+        ("cors_origins", "https://A.example/, app://b:81", ["https://a.example", "app://b:81"]),
+        ("trusted_proxies", "*", ["*"]),
+        ("trusted_proxies", "10.0.0.0/8 ::1", ["10.0.0.0/8", "::1"]),
+    ],
+)
+def test_a_setting_is_read_as_it_was_in_ways_that_no_schema_tells(monkeypatch, name, text, value):
+    monkeypatch.setenv(f"PICKWELL_{name.upper()}", text)
+    assert getattr(Settings(), name) == value
+
+
+def test_the_python_that_the_docs_showed_still_runs(released):
+    names = {}
+    for example in released["python"]:
+        exec(example, names)
+    evidence, allowed = evidence_of([100, 100, 100], [2, 4, 9]), np.array([True, True, False])
+    red, blue, green = names["Softmax"]().vector(evidence, allowed)
+    assert (red + blue, green) == (pytest.approx(1), 0)
+    assert blue > red
+
+
+def test_a_ranking_policy_still_needs_only_its_ranks():
+    from pickwell.policies import _Known  # noqa: F401  The docs say to add a policy to it.
+    from pickwell.policies.base import RankingPolicy
+
+    class Highest(RankingPolicy):
+        type: str = "highest"
+
+        def ranks(self, evidence, allowed, further):
+            return evidence.estimate
+
+    vector = Highest().vector(evidence_of([100, 100], [2, 9]), np.array([True, True]))
+    assert vector.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("schema", "field", "change", "fault"),
+    [
+        ("ChooseRequest", "counted", None, "body.counted is gone"),
+        ("ChooseRequest", "counted", {"default": False}, "counted has another default"),
+        ("ChooseRequest", "experiment", {"maxLength": 127}, "stricter maxLength"),
+        ("ChooseRequest", "experiment", {"pattern": "^a"}, "another pattern"),
+        ("ChooseRequest", "force_arm", {"anyOf": [{"type": "string"}]}, "takes no null"),
+        ("NewExperiment", "status", {"enum": ["active"]}, "status takes fewer values"),
+        ("EpsilonGreedy", "epsilon", {"exclusiveMinimum": 0}, "epsilon has a stricter minimum"),
+        ("ArmReport", "pulls", None, "arms[].pulls is gone"),
+        ("ArmReport", "pulls", {"type": "string"}, "pulls may be string"),
+    ],
+)
+def test_the_comparison_sees_a_break(schema, field, change, fault):
+    old = pinned_releases()[0].load("interface")["openapi"]
+    new = copy.deepcopy(old)
+    for name, model in new["components"]["schemas"].items():
+        if name.removesuffix("-Input") == schema and change:
+            model["properties"][field] |= change
+        elif name == schema:
+            del model["properties"][field]
+    assert any(fault in found for found in Comparison(old, new).of_routes())
