@@ -24,9 +24,9 @@ def environment(settings):
     return inherited | given
 
 
-def run_pickwell(*arguments, cwd=None, **settings):
+def run_pickwell(*arguments, cwd=None, env=None, **settings):
     command = [PICKWELL, *map(str, arguments)]
-    env = environment(settings)
+    env = environment(settings) | (env or {})
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=120)
 
 
@@ -95,7 +95,7 @@ class Service:
 
     def run(self, *arguments):
         """Another `pickwell` command, on the same stores."""
-        return run_pickwell(*arguments, **self.settings)
+        return run_pickwell(*arguments, env=self._env, **self.settings)
 
     def start(self):
         with (self.folder / "output").open("wb") as output:
