@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 def prepare(settings: Settings) -> str | None:
     """Make both stores ready. Gives the admin key, where this start had to make one."""
     migrate(settings)
-    with Stores(settings) as stores:
+    with Stores(settings, patient=True) as stores:
         _require_no_eviction(stores.live.eviction_policy())
         tend_all(stores)
         if _is_loopback(settings.host) or keys.stored(stores.database):
@@ -40,7 +40,7 @@ def create_app(settings: Settings) -> ASGIApp:
 
 
 def run_writer(settings: Settings, stop: threading.Event) -> None:
-    with Stores(settings) as stores:
+    with Stores(settings, patient=True) as stores:
         Writer(stores).run(stop)
 
 

@@ -9,12 +9,17 @@ from pickwell.domain.tickets import Signer
 from pickwell.live.store import LiveStore
 from pickwell.settings import Settings
 
+_DATABASE_SECONDS = 10
+
 
 class Stores:
-    """Needs a migrated database. Used as a context manager, it closes its connections."""
+    """Needs a migrated database. Used as a context manager, it closes its connections.
 
-    def __init__(self, settings: Settings) -> None:
-        self.database = _open_database(settings)
+    `patient` lifts the limit on each wait for SQL, for work that no request is waiting on.
+    """
+
+    def __init__(self, settings: Settings, *, patient: bool = False) -> None:
+        self.database = _open_database(settings, None if patient else _DATABASE_SECONDS)
         with self.database.read() as connection:
             self.deployment, secret = identity.read(connection)
         self.signer = Signer(secret)
@@ -38,8 +43,8 @@ def migrate(settings: Settings) -> None:
         database.migrate()
 
 
-def _open_database(settings: Settings) -> Database:
-    return Database(_required(settings.database_url, "PICKWELL_DATABASE_URL"))
+def _open_database(settings: Settings, patience_seconds: float | None = None) -> Database:
+    return Database(_required(settings.database_url, "PICKWELL_DATABASE_URL"), patience_seconds)
 
 
 def _required(url: str | None, setting: str) -> str:

@@ -10,6 +10,7 @@ from pickwell.decisions.service import Decisions
 from pickwell.reports.reader import Reader
 from pickwell.settings import Settings
 from pickwell.stores import Stores
+from pickwell.sync.health import Monitor
 
 
 class Services:
@@ -17,6 +18,7 @@ class Services:
         self.settings = settings
         self.reader = Reader(settings)  # First, since it forks.
         self.stores = Stores(settings)
+        self.monitor = Monitor(self.stores)
         self.keys = KeyRing(self.stores.database)
         self.browser_limit = RateLimit(settings.browser_decisions_per_second)
         self.decisions = Decisions(self.stores, settings)
@@ -28,4 +30,5 @@ class Services:
             yield
             refreshing.cancel()
             self.reader.close()
+            self.monitor.close()
             await self.decisions.close()

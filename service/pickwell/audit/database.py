@@ -1,46 +1,63 @@
 """Connections, transactions and migrations: all that differs between SQLite and PostgreSQL."""
 
+import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
+from pickwell.audit.postgres import postgres_engine
+from pickwell.audit.urls import parse_url
 from pickwell.domain.errors import Code, PickwellError
 
 MIGRATIONS = Path(__file__).parents[1] / "migrations"
 _MIGRATION_LOCK = int.from_bytes(b"pickwell", "big")
 _BUSY_SECONDS = 30
-_CONNECT_SECONDS = 3
-_KEEPALIVE_SECONDS = 10
+_STALL_SECONDS = 2
+_REFUSE_AFTER_STALL_SECONDS = 0.25
+_NO_PRIVILEGE = "42501"
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        self.url = _checked(url)
+    """With `patience_seconds`, no wait for a connection, a lock or a reply lasts longer than that.
+
+    Without, a statement may take any time, as a migration or a check of the whole log does.
+    """
+
+    def __init__(self, url: str | URL, patience_seconds: float | None = None) -> None:
+        self.url = url if isinstance(url, URL) else parse_url(url)
+        self._patience_seconds = patience_seconds
+        self._stalls: dict[str, tuple[float, str]] = {}  # when and why, by opening statement
         self._is_sqlite = self.url.drivername == "sqlite"
-        self._engine = _sqlite_engine(self.url) if self._is_sqlite else _postgres_engine(self.url)
+        make_engine = _sqlite_engine if self._is_sqlite else postgres_engine
+        self._engine = make_engine(self.url, patience_seconds)
+        # So that the server, too, gives up on a statement that nobody waits for.
+        limit_ms = round((patience_seconds or 0) * 1000)
+        self._statement_limit = f"; SET LOCAL statement_timeout = {limit_ms}" if limit_ms else ""
 
     def read(self) -> AbstractContextManager[Connection]:
         """One consistent snapshot."""
         if self._is_sqlite:
             return self._transaction("BEGIN")
-        return self._transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        return self._transaction(snapshot + self._statement_limit)
 
     def write(self) -> AbstractContextManager[Connection]:
         if self._is_sqlite:
             return self._transaction("BEGIN IMMEDIATE")
         # A replica that freezes or drops off the network must not keep its locks from the others.
         limit = f"SET LOCAL idle_in_transaction_session_timeout = '{_BUSY_SECONDS}s'"
-        return self._transaction(limit)
+        return self._transaction(limit + self._statement_limit)
 
     def migrate(self) -> None:
         try:
             self._upgrade()
-        except exc.ProgrammingError as error:  # A wrong option, or no right to create tables.
+        except exc.ProgrammingError as error:  # A wrong option.
             raise _unavailable(error) from error
 
     def close(self) -> None:
@@ -67,17 +84,28 @@ class Database:
 
     @contextmanager
     def _transaction(self, opening: str) -> Iterator[Connection]:
-        driver = self._engine.dialect.loaded_dbapi
+        # Those who queued behind a stalled transaction must not each wait as long again.
+        began = time.monotonic()
+        stalled_at, cause = self._stalls.get(opening, (-math.inf, ""))
+        if began < stalled_at + _REFUSE_AFTER_STALL_SECONDS:
+            raise PickwellError(Code.UNAVAILABLE, cause)
         try:
             with self._engine.begin() as connection:
                 connection.exec_driver_sql(opening)
                 yield connection
-        except (exc.DBAPIError, exc.TimeoutError, driver.Error) as error:
-            # These come of a wrong statement. The rest mean down, full, read-only or damaged.
-            our_faults = (driver.IntegrityError, driver.ProgrammingError, driver.DataError)
-            if isinstance(getattr(error, "orig", error), our_faults):
+        except (exc.DBAPIError, exc.TimeoutError, self._engine.dialect.loaded_dbapi.Error) as error:
+            if self._is_our_fault(getattr(error, "orig", error)):
                 raise
-            raise _unavailable(error) from error
+            refusal, now = _unavailable(error), time.monotonic()
+            if self._patience_seconds and now >= began + _STALL_SECONDS:
+                self._stalls[opening] = (now, refusal.detail)
+            raise refusal from error
+
+    def _is_our_fault(self, error: object) -> bool:
+        """True for a wrong statement. The rest mean down, full, read-only, forbidden or damaged."""
+        driver = self._engine.dialect.loaded_dbapi
+        wrong = (driver.IntegrityError, driver.ProgrammingError, driver.DataError)
+        return isinstance(error, wrong) and getattr(error, "sqlstate", None) != _NO_PRIVILEGE
 
 
 def upsert(
@@ -125,26 +153,11 @@ def _require_unicode(connection: Connection) -> None:
         raise PickwellError(Code.UNAVAILABLE, detail)
 
 
-def _checked(url: str) -> URL:
-    detail = "The database URL must look like sqlite:///FILE or postgresql://USER@HOST/DATABASE."
-    try:
-        parsed = make_url(url)
-    except (exc.ArgumentError, ValueError):
-        raise PickwellError(Code.INVALID_REQUEST, detail) from None
-    if "@" in (parsed.host or ""):  # The driver would quote this, the rest of a password.
-        raise PickwellError(Code.INVALID_REQUEST, f"{detail} Write an @ in a password as %40.")
-    if parsed.get_backend_name() in ("postgres", "postgresql"):
-        return parsed.set(drivername="postgresql+psycopg")
-    if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
-        return parsed.set(drivername="sqlite")
-    raise PickwellError(Code.INVALID_REQUEST, detail)
-
-
-def _sqlite_engine(url: URL) -> Engine:
+def _sqlite_engine(url: URL, patience_seconds: float | None) -> Engine:
+    seconds = patience_seconds or _BUSY_SECONDS
     # The driver's own BEGIN comes too late to take the write lock, so it is switched off.
-    engine = create_engine(
-        url, connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS}, hide_parameters=True
-    )
+    options = {"isolation_level": None, "timeout": seconds}
+    engine = create_engine(url, connect_args=options, pool_timeout=seconds, hide_parameters=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:
@@ -153,17 +166,3 @@ def _sqlite_engine(url: URL) -> Engine:
         connection.execute("PRAGMA synchronous = FULL")
 
     return engine
-
-
-def _postgres_engine(url: URL) -> Engine:
-    defaults = {
-        "client_encoding": "UTF8",
-        "connect_timeout": _CONNECT_SECONDS,
-        "tcp_user_timeout": _BUSY_SECONDS * 1000,
-        # Or a wait for a reply from a machine that has vanished would last two hours.
-        "keepalives_idle": _KEEPALIVE_SECONDS,
-        "keepalives_interval": _KEEPALIVE_SECONDS,
-    }
-    return create_engine(
-        url, connect_args=defaults | dict(url.query), pool_pre_ping=True, hide_parameters=True
-    )

@@ -24,5 +24,5 @@ def opened_stores(data_dir: Path | None) -> Iterator[Stores]:
     settings = load_settings(data_dir=data_dir)
     with closing(Lifeline()) as lifeline, open_stores(settings, lifeline, "use") as embedded:
         migrate(embedded.settings)
-        with Stores(embedded.settings) as stores:
+        with Stores(embedded.settings, patient=True) as stores:
             yield stores

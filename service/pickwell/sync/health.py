@@ -1,15 +1,24 @@
 """Whether the stores can do their work, and how far the log is behind."""
 
+import asyncio
 import math
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Generic, TypeVar
 
+from pickwell.audit import probe
+from pickwell.audit.database import Database
 from pickwell.domain.errors import PickwellError
 from pickwell.domain.shards import SHARDS
 from pickwell.stores import Stores
 
+Result = TypeVar("Result")
+
 _STALLED_AFTER_MS = 30_000
 _DATABASE_SECONDS = 2
+_CHECK_SECONDS = 3
 
 
 @dataclass
@@ -20,12 +29,56 @@ class Health:
     backlog_ms: float = math.nan
 
 
-def check(stores: Stores) -> Health:
+class Monitor:
+    """Has threads and connections of its own, so requests that wait for a store cannot delay it."""
+
+    def __init__(self, stores: Stores) -> None:
+        self._database = Database(stores.database.url, _DATABASE_SECONDS)
+        self._sql = _Probe("The database", partial(probe.require_writable, self._database))
+        self._redis = _Probe("Redis", partial(_check_redis, stores))
+
+    async def check(self) -> Health:
+        """Answers within three seconds, whatever the stores do."""
+        redis, sql = await asyncio.gather(self._redis.outcome(), self._sql.outcome())
+        health = Health({"redis": redis}) if isinstance(redis, str) else redis
+        faults = dict(health.faults)
+        if sql:
+            faults["database"] = sql
+        if health.backlog_ms > _STALLED_AFTER_MS:
+            faults["writer"] = f"The audit writer is {health.backlog_ms / 1000:.0f} s behind."
+        return Health(faults, health.backlog_events, health.backlog_ms)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+class _Probe(Generic[Result]):
+    """Runs a check in a thread. Callers who come while it runs share its outcome."""
+
+    def __init__(self, store: str, check: Callable[[], Result]) -> None:
+        self._store = store
+        self._check = check
+        self._thread = ThreadPoolExecutor(1)
+        self._latest: Future[Result | str] | None = None
+
+    async def outcome(self) -> Result | str:
+        """The check's result, or the reason why there is none."""
+        if self._latest is None or self._latest.done():
+            self._latest = self._thread.submit(self._run)
+        outcome = asyncio.wrap_future(self._latest)
+        if (await asyncio.wait([outcome], timeout=_CHECK_SECONDS))[0]:
+            return outcome.result()
+        return f"{self._store} gave no reply within {_CHECK_SECONDS} s."
+
+    def _run(self) -> Result | str:
+        try:
+            return self._check()
+        except Exception as error:  # Even a missing table is a fault to report, and no 500.
+            return str(error).partition("\n")[0]
+
+
+def _check_redis(stores: Stores) -> Health:
     health = Health()
-    # In a thread that can be left behind, since a query to a frozen server has no time limit.
-    prober = ThreadPoolExecutor(1)
-    probe = prober.submit(stores.cursor, SHARDS[0])
-    prober.shutdown(wait=False)
     try:
         markers = [stores.live.marker(shard) for shard in SHARDS]
         health.backlog_events = sum(marker.backlog_events for marker in markers)
@@ -34,12 +87,4 @@ def check(stores: Stores) -> Health:
             stores.live.require_writable(shard)
     except PickwellError as error:
         health.faults["redis"] = error.detail
-    try:
-        probe.result(_DATABASE_SECONDS)
-    except PickwellError as error:
-        health.faults["database"] = error.detail
-    except TimeoutError:
-        health.faults["database"] = f"The database gave no reply within {_DATABASE_SECONDS} s."
-    if health.backlog_ms > _STALLED_AFTER_MS:
-        health.faults["writer"] = f"The audit writer is {health.backlog_ms / 1000:.0f} s behind."
     return health

@@ -11,7 +11,6 @@ from pickwell.access.roles import Right, Role
 from pickwell.api.request import KEY_OPTIONAL, CurrentRequest, needing
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.fields import Output
-from pickwell.sync import health
 
 router = APIRouter(tags=["Operations"])
 
@@ -37,21 +36,21 @@ async def check_health() -> Status:
 
 @router.get("/readyz", **KEY_OPTIONAL)
 @router.head("/readyz", include_in_schema=False)
-def check_readiness(request: CurrentRequest) -> Status:
+async def check_readiness(request: CurrentRequest) -> Status:
     """503 names what is down: `redis`, `database` or `writer`. A key that may read is told why."""
-    if faults := health.check(request.services.stores).faults:
+    if faults := (await request.services.monitor.check()).faults:
         causes = () if request.caller.refusal(Right.READ) else faults.values()
         raise PickwellError(Code.UNAVAILABLE, " ".join([f"Down: {', '.join(faults)}.", *causes]))
     return Status()
 
 
 @router.get("/metrics", response_class=PlainTextResponse, **needing(Right.READ))
-def read_metrics(request: CurrentRequest) -> Response:
+async def read_metrics(request: CurrentRequest) -> Response:
     """For Prometheus, added up over this server's workers."""
-    now = health.check(request.services.stores)
+    now = await request.services.monitor.check()
     gauges = [
         ("pickwell_redis_up", "Whether Redis takes writes.", "redis" not in now.faults),
-        ("pickwell_database_up", "Whether SQL answers.", "database" not in now.faults),
+        ("pickwell_database_up", "Whether SQL takes writes.", "database" not in now.faults),
         ("pickwell_backlog_events", "Events that are not yet in SQL.", now.backlog_events),
         ("pickwell_backlog_seconds", "The age of the oldest of those.", now.backlog_ms / 1000),
     ]
