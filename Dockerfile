@@ -5,7 +5,8 @@ RUN python -m venv /opt/pickwell \
     && /opt/pickwell/bin/pip install --no-cache-dir -c constraints.txt .
 
 FROM python:3.13-slim
-RUN useradd --create-home --uid 10001 pickwell && install -d -o pickwell -m 700 /data
+# Like /tmp, /data suits whichever user the platform runs the image as.
+RUN useradd --create-home --uid 10001 pickwell && install -d -m 1777 /data
 COPY --from=build /opt/pickwell /opt/pickwell
 # Off loopback, the first start makes an admin key and prints it once.
 ENV PATH=/opt/pickwell/bin:$PATH \

@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 .PHONY: run test test-slow check format constraints
 
 run: .venv/.run
-	exec $(BIN)/pickwell serve $(ARGS)
+	@exec $(BIN)/pickwell serve $(ARGS)
 
 test: .venv/.dev
 	$(PYTEST) -m "not slow" $(ARGS)
@@ -38,11 +38,11 @@ constraints:
 	rm -r .venv/newest
 
 $(BIN)/pip:
-	$(or $(PYTHON),$(error Pickwell needs Python 3.11 or later)) -m venv .venv
+	@$(or $(PYTHON),$(error Pickwell needs Python 3.11 or later)) -m venv .venv
 
 .venv/.run: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Pickwell into .venv. The first time, this takes a minute or two."
-	$(INSTALL) -e .
+	@$(INSTALL) -e .
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
