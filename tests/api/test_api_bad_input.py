@@ -286,3 +286,22 @@ def test_a_wrong_path_or_method_is_a_problem_too(client):
         answer = client.put(path)
         assert allowed in problem(answer, 405, "method_not_allowed")
         assert answer.headers["allow"] == allowed
+
+
+@pytest.mark.parametrize("padding", [0, 5_000])
+@pytest.mark.parametrize("half", ["\\ud83d", "\\ud83d…", "\\ude00"])
+@pytest.mark.parametrize("path", ["/choose", "/ofrep/v1/evaluate/flags/a"])
+def test_half_an_emoji_is_named_as_the_cause(client, path, half, padding):
+    body = f'{{"context": {{"title": "Sale {half}"{" " * padding}}}}}'
+    assert "emoji" in problem(client.post(path, content=body), 400, "malformed_json")
+
+
+def test_a_faulty_policy_gets_the_same_one_sentence_on_every_route(client, untouched):
+    policy = {"policy": {"type": "epsilon_greedy", "epsilon": 10}}
+    for answer in (
+        client.post("/experiments", json={"name": "a", "arms": ["a"]} | policy),
+        untouched.try_change(**policy),
+        client.post(f"{untouched.path}/reset", json=policy),
+    ):
+        detail = problem(answer, 422, "invalid_request")
+        assert detail == "policy.epsilon_greedy.epsilon: Input should be less than or equal to 1."

@@ -36,7 +36,11 @@ def _partial(name: str, model: type[Input], without: str = "") -> type[Input]:
     """The model's fields, each of which may be left out."""
     fields: dict[str, Any] = {
         key: (
-            Annotated[field.annotation, Field(description=field.description), *field.metadata],
+            Annotated[
+                field.annotation,
+                Field(description=field.description, discriminator=field.discriminator),
+                *field.metadata,
+            ],
             Field(default_factory=_unchanged, validate_default=False),
         )
         for key, field in model.model_fields.items()

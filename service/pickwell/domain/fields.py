@@ -1,6 +1,8 @@
 """The checked building blocks of every request."""
 
 import json
+import re
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -11,19 +13,40 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     WithJsonSchema,
     model_validator,
 )
+from pydantic_core import CoreSchema
 
 from pickwell.domain import limits
 
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_TOO_MANY_DIGITS = 10**limits.MAX_SUBJECT_LENGTH
+
+
+def _stop_lists_at_first_fault(schema: object) -> None:
+    """Otherwise each wrong item costs an error, and a body can hold 100,000 of them."""
+    if isinstance(schema, dict):
+        if schema.get("type") == "list" or "variadic_item_index" in schema:
+            schema["fail_fast"] = True
+        schema = [part for key, part in schema.items() if key != "default"]
+    if isinstance(schema, list):
+        for part in schema:
+            _stop_lists_at_first_fault(part)
 
 
 class Input(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, model: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(model)
+        _stop_lists_at_first_fault(schema)
+        return schema
 
 
 class QueryInput(Input):
@@ -58,7 +81,7 @@ def compact_json(value: object) -> str:
 
 
 def _has_control_character(text: str) -> bool:
-    return not text.isprintable() and any(c < " " or "\x7f" <= c <= "\x9f" for c in text)
+    return not text.isprintable() and _CONTROL_CHARACTER.search(text) is not None
 
 
 def _check_text(text: str) -> str:
@@ -74,6 +97,8 @@ def _as_identifier(value: object) -> object:
     if isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53):
         raise ValueError("must be text or a whole number; send a long id as text")
     if isinstance(value, int | float) and not isinstance(value, bool):
+        if abs(value) >= _TOO_MANY_DIGITS:
+            raise ValueError(f"must have at most {limits.MAX_SUBJECT_LENGTH} digits")
         return str(int(value))
     return value
 
@@ -103,24 +128,32 @@ def _check_not_boolean(number: object) -> object:
 
 
 def _nesting(value: object) -> int:
-    if isinstance(value, dict):
-        value = list(value.values())
-    return 1 + max(map(_nesting, value), default=0) if isinstance(value, list) else 0
+    depth, level = 0, [value]
+    while holders := [part for part in level if isinstance(part, (dict, list))]:
+        depth += 1
+        level = [part for h in holders for part in (h.values() if isinstance(h, dict) else h)]
+    return depth
 
 
-def _json_within(max_bytes: int) -> AfterValidator:
-    def check(value: object) -> object:
+@dataclass(frozen=True)
+class JsonWithin:
+    """Checks that a value of any form is plain JSON, and neither too large nor too deep."""
+
+    max_bytes: int
+
+    def __call__(self, value: object) -> object:
         try:
-            size = len(compact_json(value).encode())
+            text = compact_json(value)
         except ValueError:
             raise ValueError("must not contain NaN or an infinite number") from None
-        if size > max_bytes:
-            raise ValueError(f"is {size} bytes of JSON; the limit is {max_bytes}")
-        if _nesting(value) > limits.MAX_NESTING:
+        except TypeError:
+            raise ValueError("must be JSON") from None
+        if (size := len(text.encode())) > self.max_bytes:
+            raise ValueError(f"is {size} bytes of JSON; the limit is {self.max_bytes}")
+        may_be_deep = text.count("[") + text.count("{") > limits.MAX_NESTING
+        if may_be_deep and _nesting(value) > limits.MAX_NESTING:
             raise ValueError(f"is nested more than {limits.MAX_NESTING} levels deep")
         return value
-
-    return AfterValidator(check)
 
 
 Name = Annotated[
@@ -136,8 +169,8 @@ Identifier = Annotated[
     ),
 ]
 Url = Annotated[str, Field(max_length=limits.MAX_URL_LENGTH), AfterValidator(_check_url)]
-Payload = Annotated[Any, _json_within(limits.MAX_PAYLOAD_BYTES)]
-Context = Annotated[dict[str, Any], _json_within(limits.MAX_CONTEXT_BYTES)]
+Payload = Annotated[Any, AfterValidator(JsonWithin(limits.MAX_PAYLOAD_BYTES))]
+Context = Annotated[dict[str, Any], AfterValidator(JsonWithin(limits.MAX_CONTEXT_BYTES))]
 Amount = Annotated[float, Field(ge=-limits.MAX_REWARD_MAGNITUDE, le=limits.MAX_REWARD_MAGNITUDE)]
 # A reward of `true` plainly means 1. An option of `true` means "on", and 1 would be a wild guess.
 NOT_BOOLEAN = BeforeValidator(_check_not_boolean)

@@ -87,7 +87,8 @@ def _or_invalid(item: object, validate: ValidatorFunctionWrapHandler) -> object:
     try:
         return validate(item)
     except ValidationError as error:
-        return InvalidReward.model_construct(fault=refusal_of(error.errors(), "The item").detail)
+        refusal = refusal_of(error.errors(include_url=False), "The item")
+        return InvalidReward.model_construct(fault=refusal.detail)
 
 
 class RewardBatch(Retryable):

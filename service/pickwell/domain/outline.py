@@ -1,0 +1,167 @@
+"""Finds what is too large in a JSON text, without decoding it.
+
+A megabyte of JSON can hold half a million lists, which take a quarter of a second and 50 MB to
+build. Finding its brackets and commas takes a few milliseconds, and they tell how many items each
+list has, how many fields each object, and how deep they go.
+"""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+
+from pickwell.domain import limits
+from pickwell.domain.shapes import SCALAR, Shape
+
+Path = tuple[str | int, ...]
+
+# A value within both is cheap to decode, whatever it holds.
+_FEW_MARKS = 8
+_FEW_BYTES = 512
+# An escape takes at most six times the bytes of its character.
+_MAX_SPELLING_FACTOR = 8
+_IS_MARK = bytes(byte in b"[]{}," for byte in range(256))
+_IS_SPACE = bytes(byte in b" \t\r\n" for byte in range(256))
+_STEP = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 0 for byte in range(256))
+_TO_SPACES = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
+_EMPTIED = {b"{": b"{}", b"[": b"[]"}
+_LONG_WHOLE_NUMBER = re.compile(rb"([\[,:]\s*+-?)[1-9][0-9]{300,4298}+(?![0-9.eE])")
+_KEY = re.compile(rb'\s*+("[^"]{0,400}+")\s*+:')
+
+
+class Excess(NamedTuple):
+    """A value that is larger than anything valid in its place."""
+
+    path: Path
+    span: slice
+    fault: str
+
+
+class Outline:
+    """The marks of a JSON text: its brackets and commas, other than those within strings."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text = text
+        self._unescaped = text
+        if b"\\" in text:
+            self._unescaped = text.replace(b"\\\\", b"..").replace(b'\\"', b"..")
+        is_quote = np.frombuffer(self._unescaped, np.uint8) == ord('"')
+        outside = np.bitwise_xor.accumulate(is_quote.view(np.uint8)) == 0
+        self._is_space = np.frombuffer(text.translate(_IS_SPACE), np.bool_) & outside
+        self._places = np.flatnonzero(np.frombuffer(text.translate(_IS_MARK), np.bool_) & outside)
+        steps = np.frombuffer(text.translate(_STEP), np.int8)[self._places]
+        # A list's or an object's own brackets and commas share one level, from 1.
+        self._levels = np.cumsum(steps, dtype=np.int32)
+        self.is_balanced = not len(steps) or bool(self._levels[-1] == 0 and self._levels[:-1].all())
+        self._levels += steps < 0
+        self.excesses: list[Excess] = []
+        self.bulk: list[tuple[slice, bytes]] = []
+        """Payloads and contexts that look valid: each one's span, and a small value of its kind."""
+
+    def measure(self, shape: Shape) -> None:
+        """Fill `excesses` and `bulk`. The text must be balanced."""
+        if marks := len(self._places):
+            whole = slice(int(self._places[0]), int(self._places[-1]) + 1)
+            self._measure(shape, (), whole, slice(0, marks))
+
+    def _measure(self, shape: Shape, path: Path, span: slice, marks: slice) -> None:
+        if shape.free_bytes:
+            fault = self._measure_free(shape.free_bytes, span, marks)
+        elif marks.start == marks.stop:
+            return
+        else:
+            levels = self._levels[marks]
+            own = (levels == levels[0]).nonzero()[0]
+            is_list = self._text[self._places[marks.start]] == ord("[")
+            measure = self._measure_list if is_list else self._measure_object
+            fault = measure(shape, path, own + marks.start)
+        if fault:
+            self.excesses.append(Excess(path, span, fault))
+
+    def _measure_free(self, max_bytes: int, span: slice, marks: slice) -> str | None:
+        size = span.stop - span.start - np.count_nonzero(self._is_space[span])
+        levels = self._levels[marks]
+        if len(levels) > max_bytes or size > _MAX_SPELLING_FACTOR * max_bytes:
+            return f"is {size} bytes of JSON; the limit is {max_bytes}"
+        if len(levels) and levels.max() - levels[0] >= limits.MAX_NESTING:
+            return f"is nested more than {limits.MAX_NESTING} levels deep"
+        text = self._text[span]
+        if size <= max_bytes and _is_finite_json(text):
+            self.bulk.append((span, _EMPTIED.get(text.lstrip()[:1], b"0")))
+        return None
+
+    def _measure_list(self, shape: Shape, path: Path, own: np.ndarray) -> str | None:
+        if shape.item is None:
+            return "must not be a JSON array"
+        if len(own) - 1 > shape.max_items:
+            return f"must have at most {shape.max_items} items"
+        if shape.item == SCALAR:
+            is_flat = own[-1] - own[0] == len(own) - 1
+            return None if is_flat else "must not hold a JSON array or object"
+        for place, span, marks in self._large_parts(own):
+            self._measure(shape.item, (*path, place), span, marks)
+        return None
+
+    def _measure_object(self, shape: Shape, path: Path, own: np.ndarray) -> str | None:
+        if not shape.max_fields:
+            return "must not be a JSON object"
+        if len(own) - 1 > shape.max_fields:
+            names = (self._key(start + 1)[0] for start in self._places[own[: shape.max_fields]])
+            unknown = next((name for name in names if name not in shape), None)
+            why = "some are repeated" if unknown is None else f"{unknown[:64]} is not a known field"
+            return f"has {len(own) - 1} fields, and {why}"
+        for _, span, marks in self._large_parts(own):
+            name, start = self._key(span.start)
+            if start == span.start:
+                return "has a field whose name is too long, or not in quotes"
+            self._measure(
+                shape.fields.get(name, SCALAR), (*path, name), slice(start, span.stop), marks
+            )
+        return None
+
+    def _large_parts(self, own: np.ndarray) -> Iterable[tuple[int, slice, slice]]:
+        """The place, bytes and marks of each large item or field, given its holder's own marks."""
+        bounds = pairwise(zip(own.tolist(), self._places[own].tolist(), strict=True))
+        return [
+            (place, slice(start + 1, stop), slice(first + 1, last))
+            for place, ((first, start), (last, stop)) in enumerate(bounds)
+            if last - first > _FEW_MARKS or stop - start > _FEW_BYTES
+        ]
+
+    def _key(self, start: int) -> tuple[str, int]:
+        """The name of the field that starts there, and where its value starts."""
+        if found := _KEY.match(self._unescaped, start):
+            try:
+                return orjson.loads(self._text[slice(*found.span(1))]), found.end()
+            except orjson.JSONDecodeError:
+                pass
+        return "", start
+
+
+def _is_finite_json(text: bytes) -> bool:
+    fault = syntax_fault(text)
+    if fault and "infinity" in fault:  # orjson also says so of a long whole number, which is valid.
+        fault = syntax_fault(_LONG_WHOLE_NUMBER.sub(rb"\g<1>1", text))
+    return fault is None
+
+
+def syntax_fault(text: bytes) -> str | None:
+    """Why the text is not strict JSON, in which every number is finite. It builds no values."""
+    try:
+        # orjson reads the whole text before it builds anything, so a stray end stops it in time.
+        orjson.loads(text + b" ?")
+    except orjson.JSONDecodeError as error:
+        if not (error.pos == len(error.doc) - 1 and "after document" in error.msg):
+            return f"{error.msg} at line {error.lineno} column {error.colno}"
+    return None
+
+
+def overwritten(text: bytes, stand_ins: Iterable[tuple[slice, bytes]]) -> bytes:
+    """The text with a short value in each span. Spaces keep the rest at its line and column."""
+    result = bytearray(text)
+    for span, stand_in in stand_ins:
+        result[span] = stand_in + text[span][len(stand_in) :].translate(_TO_SPACES)
+    return bytes(result)
