@@ -171,3 +171,13 @@ def test_the_report_has_the_contract_s_shape_and_the_exact_regret_from_true_mean
 def test_unclear_true_means_are_refused(client, trial, means):
     answer = client.get(f"{trial().path}/regret", params={"true_mean": means})
     assert "true_mean" in problem(answer, 422, "invalid_request")
+
+
+@pytest.mark.parametrize(("missing_reward", "silence"), [("zero", 0), ("ignore", None)])
+def test_the_outcome_is_what_is_learned_from(trial, missing_reward, silence):
+    one = trial(["a"], missing_reward=missing_reward)
+    one.reward(one.choose_many(4)[0])
+
+    assert [row["outcome"] for row in one.log()] == [1, silence, silence, silence]
+    cells = [float(row["outcome"]) for row in exported(one, "csv") if row["outcome"]]
+    assert sum(cells) / len(cells) == one.per_arm("q")["a"]

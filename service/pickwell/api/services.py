@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from urllib.parse import quote, urlsplit
 
 from pickwell.access.keys import KeyRing
 from pickwell.access.rate_limit import RateLimit
 from pickwell.decisions.service import Decisions
+from pickwell.domain import limits
 from pickwell.reports.reader import Reader
 from pickwell.settings import Settings
 from pickwell.stores import Stores
@@ -16,11 +18,14 @@ from pickwell.sync.health import Monitor
 class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        # The path under which a proxy serves us, such as "/pick", as it is written in a URL.
+        self.public_path = quote(urlsplit(settings.public_url or "").path.rstrip("/"), "/%")
         self.reader = Reader(settings)  # First, since it forks.
         self.stores = Stores(settings)
         self.monitor = Monitor(self.stores)
         self.keys = KeyRing(self.stores.database)
         self.browser_limit = RateLimit(settings.browser_decisions_per_second)
+        self.exports = asyncio.Semaphore(limits.MAX_EXPORTS)
         self.decisions = Decisions(self.stores, settings)
 
     @asynccontextmanager

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from pickwell.domain.fields import compact_json
@@ -12,16 +12,17 @@ from pickwell.stores import Stores
 
 _COLUMNS = (
     *("number", "decision_id", "decided_at", "arm", "probability", "eligible", "subject"),
-    *("context", "version", "reward", "rewarded_at", "late_reward"),
+    *("context", "version", "reward", "rewarded_at", "late_reward", "outcome"),
 )
-_DECISIONS_PER_PIECE = 1_000
+_MAX_PIECE_DECISIONS = 1_000
+_PIECE_BYTES = 262_144
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 class Format(NamedTuple):
     media_type: str
     opening: bytes
-    write: Callable[[list[LoggedDecision]], str]
+    write: Callable[[LoggedDecision], str]
 
 
 def format_of(accept: bytes) -> str:
@@ -30,29 +31,41 @@ def format_of(accept: bytes) -> str:
     return next((name for name, form in FORMATS.items() if form.media_type == first), "json")
 
 
-def in_pieces(numbers: range) -> Iterator[range]:
-    for start in range(0, len(numbers), _DECISIONS_PER_PIECE):
-        yield numbers[start : start + _DECISIONS_PER_PIECE]
+class Piece(NamedTuple):
+    content: bytes
+    rest: range
+    """The numbers of the decisions that are still to be written."""
+    decisions: int
 
 
 def piece(
-    stores: Stores, form: str, name: str, generation: int, numbers: range, with_ids: bool
-) -> bytes:
-    return FORMATS[form].write(log.entries(stores, name, generation, numbers, with_ids)).encode()
+    stores: Stores, form: str, name: str, generation: int, before: Piece, with_ids: bool
+) -> Piece:
+    """The piece after `before`. It ends with the first line that takes it past 256 kB."""
+    # Where lines are long, few fit, and reading a thousand each time would be wasted.
+    numbers = before.rest[: min(2 * before.decisions or 100, _MAX_PIECE_DECISIONS)]
+    content, done = bytearray(), len(numbers)
+    for entry in log.entries(stores, name, generation, numbers, with_ids):
+        content += FORMATS[form].write(entry).encode()
+        if len(content) >= _PIECE_BYTES:
+            done = numbers.index(entry.number) + 1
+            break
+    return Piece(bytes(content), before.rest[done:], done)
 
 
-def _as_json_lines(entries: list[LoggedDecision]) -> str:
-    lines = "".join(f"{entry.model_dump_json()}\n" for entry in entries)
+def _as_json_line(entry: LoggedDecision) -> str:
+    line = f"{entry.model_dump_json()}\n"
     # JSON allows these in text, but many readers of lines break at them.
     for line_break in "\x85\u2028\u2029":
-        lines = lines.replace(line_break, f"\\u{ord(line_break):04x}")
-    return lines
+        if line_break in line:
+            line = line.replace(line_break, f"\\u{ord(line_break):04x}")
+    return line
 
 
-def _as_csv(entries: list[LoggedDecision]) -> str:
+def _as_csv(entry: LoggedDecision) -> str:
     text = io.StringIO()
     # Quoted text also stays whole where a spreadsheet splits at semicolons or tabs.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cells, entries))
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerow(_cells(entry))
     return text.getvalue()
 
 
@@ -77,5 +90,5 @@ def _inert(cell: object) -> object:
 FORMATS = {
     # The mark tells a spreadsheet that the file is UTF-8.
     "csv": Format("text/csv", f"{','.join(_COLUMNS)}\r\n".encode("utf-8-sig"), _as_csv),
-    "jsonl": Format("application/jsonl", b"", _as_json_lines),
+    "jsonl": Format("application/jsonl", b"", _as_json_line),
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from typing import Any, Literal
 from sqlalchemy import Row
 
 from pickwell.audit import log
+from pickwell.domain import limits
 from pickwell.domain.choices import decode_choices
 from pickwell.domain.errors import invalid
 from pickwell.domain.events import RewardSource
@@ -67,6 +69,8 @@ class LoggedDecision(Output):
     reward: float | None
     """The sum of the rewards that came in time; null if none did."""
     rewards: list[LoggedReward]
+    outcome: float | None
+    """What is learned from: the reward, or 0 for silence unless missing rewards are ignored."""
 
 
 def plan(stores: Stores, name: str, query: LogQuery) -> tuple[int, range]:
@@ -84,18 +88,26 @@ def plan(stores: Stores, name: str, query: LogQuery) -> tuple[int, range]:
 
 def page(stores: Stores, name: str, query: LogQuery, with_ids: bool) -> Page[LoggedDecision]:
     generation, numbers = plan(stores, name, query)
-    rest = numbers[query.limit :]
-    items = entries(stores, name, generation, numbers[: query.limit], with_ids)
+    rest, items, size = numbers[query.limit :], [], 0
+    for entry in entries(stores, name, generation, numbers[: query.limit], with_ids):
+        if size >= limits.MAX_PAGE_BYTES:
+            rest = numbers[numbers.index(entry.number) :]
+            break
+        items.append(entry)
+        size += len(entry.model_dump_json().encode())
     return Page[LoggedDecision](items=items, next=f"{generation}-{rest[0]}" if rest else None)
 
 
 def entries(
     stores: Stores, name: str, generation: int, numbers: range, with_ids: bool
-) -> list[LoggedDecision]:
+) -> Iterator[LoggedDecision]:
+    """Each is made as it is asked for, since one may list a thousand arms."""
     with stores.database.read() as connection:
-        arms = find_generation(connection, name, generation).arms
+        experiment = find_generation(connection, name, generation)
         rows = log.decisions_numbered(connection, generation, numbers)
         rewards = log.rewards_of(connection, generation, ((row.arm, row.pull) for row in rows))
+    arms = experiment.arms
+    silence = 0.0 if experiment.missing_reward == "zero" else None
 
     @cache
     def names_of(choices: str) -> list[str]:
@@ -127,6 +139,7 @@ def entries(
                 )
                 for r in own
             ],
+            outcome=sum(in_time) if in_time else silence,
         )
 
-    return [entry(row) for row in rows]
+    return map(entry, rows)

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
-from fastapi.responses import StreamingResponse
 
 from pickwell.access.roles import Right
+from pickwell.api.exports import Export
 from pickwell.api.request import CurrentRequest, needing
 from pickwell.domain.fields import Name, now_ms
 from pickwell.domain.pages import Page
@@ -54,10 +54,13 @@ async def read_decisions(
     generation, numbers = await reader.run(log.plan, name, query)
 
     async def pieces() -> AsyncIterator[bytes]:
-        yield form.opening
-        for some in export.in_pieces(numbers):
-            yield await reader.run(export.piece, asked, name, generation, some, with_ids)
+        piece = export.Piece(form.opening, numbers, 0)
+        yield piece.content
+        while piece.rest:
+            before = piece._replace(content=b"")
+            piece = await reader.run(export.piece, asked, name, generation, before, with_ids)
+            yield piece.content
 
     file_name = quote(f"{name}.{asked}")
     headers["content-disposition"] = f"attachment; filename*=UTF-8''{file_name}"
-    return StreamingResponse(pieces(), headers=headers, media_type=form.media_type)
+    return Export(pieces(), headers, form.media_type, request.services.exports)
