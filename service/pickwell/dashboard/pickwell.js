@@ -21,6 +21,13 @@
     reason: "fallback",
   });
 
+  // Text that was cut in the middle of an emoji ends in half a character, which is not JSON in UTF-8.
+  // JSON.stringify escapes just those halves, in names and values alike.
+  const wellFormedJson = (value) =>
+    JSON.stringify(value).replace(/\\(?:\\|ud[89a-f]..)/g, (escape) =>
+      escape.length === 2 ? escape : "\ufffd",
+    );
+
   window.Pickwell = class Pickwell {
     #key;
     #url;
@@ -57,7 +64,7 @@
         const response = await fetch(this.#url + path, {
           method: "POST",
           headers: this.#key ? { authorization: `Bearer ${this.#key}` } : {},
-          body: JSON.stringify(request),
+          body: wellFormedJson(request),
           credentials: "omit",
           signal: patience.signal,
         });
