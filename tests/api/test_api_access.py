@@ -26,6 +26,7 @@ def calls_on(name):
         "choose": (CHOOSERS, choose),
         "choose_batch": (CHOOSERS, {"items": [choose]}),
         "evaluate_flag": (CHOOSERS, {}),
+        "evaluate_flags": (CHOOSERS, {"context": {"experiments": [name]}}),
         "reward": (REWARDERS, reward),
         "reward_batch": (REWARDERS, {"items": [reward]}),
         "click": (ANYONE, None),

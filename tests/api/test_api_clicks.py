@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.api.calls import problem
+from tests.api.calls import GOOGLEBOT, problem
 
 URL = "https://shop.example/sale?from=ad&q=a%20b#top"
 AD = [{"name": "ad", "url": URL}]
@@ -33,9 +33,12 @@ def test_a_click_counts_once_and_leads_only_to_the_configured_url(client, trial)
         ("GET", {"Purpose": "prefetch"}),
         ("GET", {"X-Moz": "prefetch"}),
         ("GET", {"X-Purpose": "preview"}),
+        *(("GET", {"Sec-Fetch-Dest": use}) for use in ("image", "script", "video", "style")),
+        ("GET", {"User-Agent": GOOGLEBOT}),
+        ("GET", {"User-Agent": "Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)"}),
     ],
 )
-def test_head_and_prefetches_count_nothing(client, trial, method, headers):
+def test_what_no_person_clicked_counts_nothing(client, trial, method, headers):
     one = trial(AD)
     assert leads_to(client.request(method, one.choose()["click_url"], headers=headers)) == URL
     assert one.total("rewards") == 0
@@ -89,3 +92,38 @@ def test_links_already_served_follow_a_corrected_url(client, trial):
 
 def test_a_forged_link_leads_nowhere(client, trial):
     problem(client.get(trial(AD).choose()["click_url"][:-2]), 400, "invalid_decision_id")
+
+
+def test_a_person_or_a_program_counts_with_any_user_agent_or_none(client, trial):
+    one = trial(AD)
+    sent = [{"User-Agent": "curl/8.5.0"}, {"Sec-Fetch-Dest": "document"}, {}]
+    for headers in sent:
+        request = client.build_request("GET", one.choose()["click_url"])
+        del request.headers["user-agent"]
+        request.headers.update(headers)
+        assert leads_to(client.send(request)) == URL
+    assert one.total("rewards") == len(sent)
+
+
+def test_a_link_that_was_added_to_counts_and_leads_on(client, trial):
+    one = trial(AD)
+    endings = ["&utm_source=x", ".", ").", "%22%3E", "%E2%80%8B", "%20and%20more", "_", "--", "="]
+    endings += ["Thanks", "&next=https://other.example/a", "&next=%2Fa", "/amp", "%0D%0A", "%00"]
+    links = [one.choose()["click_url"] + ending for ending in endings]
+    wrapped = one.choose()["click_url"]
+    links += [f"{wrapped[:-40]}%20{wrapped[-40:]}"]
+
+    assert [leads_to(client.get(link)) for link in links] == [URL] * len(links)
+    assert one.total("rewards") == len(links)
+
+
+@pytest.mark.parametrize(("token", "status"), [("AQAA<script>", 400), (".,", 400), ("", 404)])
+def test_a_browser_gets_a_plain_page_for_a_link_past_saving(client, token, status):
+    answer = client.get(f"/click/{token}", headers={"Accept": "text/html,*/*;q=0.8"})
+    assert (answer.status_code, answer.headers["content-type"][:9]) == (status, "text/html")
+    assert "This link does not work" in answer.text
+    assert "script" not in answer.text
+
+
+def test_robots_are_asked_to_leave_the_links_alone(client):
+    assert client.get("/robots.txt").text == "User-agent: *\nDisallow: /click/\n"

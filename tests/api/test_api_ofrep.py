@@ -6,8 +6,9 @@ from openfeature.contrib.provider.ofrep import OFREPProvider
 from openfeature.evaluation_context import EvaluationContext
 from openfeature.exception import ErrorCode
 
-from tests.api.calls import Trial, new_name, ok
+from tests.api.calls import Trial, new_name, ok, problem
 
+FLAGS = "/ofrep/v1/evaluate/flags"
 ADA = EvaluationContext("ada", {"plan": "pro"})
 
 
@@ -80,3 +81,60 @@ def test_an_empty_targeting_key_is_no_subject(admin):
     one = Trial(admin)
     ok(admin.post(f"/ofrep/v1/evaluate/flags/{one.name}", json={"context": {"targetingKey": ""}}))
     assert one.log()[0]["subject"] is None
+
+
+def test_a_key_may_come_as_x_api_key(locked, as_role, admin):
+    path = f"{FLAGS}/{Trial(admin).name}"
+
+    def evaluate(key, role=None):
+        return as_role(role).post(path, headers={"X-API-Key": key})
+
+    assert ok(evaluate(locked.keys["app"]))["metadata"]["counted"]
+    problem(evaluate(locked.keys["reader"]), 403, "forbidden")
+    problem(evaluate("pw_app_wrong"), 401, "invalid_key")
+    ok(evaluate("a proxy's own key", "app"))
+
+
+def test_a_key_that_the_provider_cuts_short_is_told_why(admin, flags):
+    one = Trial(admin, name=f"{new_name()} #2")
+    details = flags.get_string_details(one.name, "fallback")
+    assert details.error_code == ErrorCode.FLAG_NOT_FOUND
+    assert "%23" in details.error_message
+    assert flags.get_string_value(one.name.replace("#", "%23"), "fallback") in ("a", "b")
+    assert "slash" in flags.get_string_details("shop/banner", "fallback").error_message
+
+
+def test_bulk_evaluation_decides_for_the_listed_experiments_alone(admin):
+    shown, unseen = Trial(admin, ["a"]), Trial(admin)
+    context = {"experiments": [shown.name, "missing", shown.name], "targetingKey": "ada", "x": 1}
+    found, missing = ok(admin.post(FLAGS, json={"context": context}))["flags"]
+
+    assert (found["key"], found["value"], found["reason"]) == (shown.name, "a", "SPLIT")
+    assert (missing["key"], missing["errorCode"]) == ("missing", "FLAG_NOT_FOUND")
+    assert [(row["subject"], row["context"]) for row in shown.log()] == [("ada", {"x": 1})]
+    assert unseen.total("pulls") == 0
+
+
+def test_polling_a_sticky_experiment_gets_304_until_it_changes(admin):
+    one = Trial(admin, sticky=True)
+    body = {"context": {"experiments": [one.name], "targetingKey": "ada"}}
+    known = {"If-None-Match": admin.post(FLAGS, json=body).headers["etag"]}
+
+    assert admin.post(FLAGS, json=body, headers=known).status_code == 304
+    one.change(winner="b")
+    assert ok(admin.post(FLAGS, json=body, headers=known))["flags"][0]["value"] == "b"
+    assert one.total("pulls") == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "cause"),
+    [
+        ("", "INVALID_CONTEXT", '"experiments"'),
+        ('{"context": {"experiments": "a"}}', "INVALID_CONTEXT", "must be a JSON array"),
+        ("{", "PARSE_ERROR", "not JSON"),
+    ],
+)
+def test_a_refused_bulk_evaluation_has_an_error_code(admin, body, code, cause):
+    failure = ok(admin.post(FLAGS, content=body), 400)
+    assert failure["errorCode"] == code
+    assert cause in failure["errorDetails"]

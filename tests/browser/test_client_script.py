@@ -11,6 +11,7 @@ from uuid import uuid4
 
 import pytest
 
+from tests.api.calls import GOOGLEBOT
 from tests.support.browsing import make_key
 from tests.support.service import Service
 from tests.support.waiting import wait_until
@@ -96,6 +97,28 @@ def test_slots_get_distinct_arms_and_an_id_alone_rewards(site, page, name):
 
     assert page.evaluate("id => pickwell.reward(id)", choices[1]["decision_id"]) is True
     assert wait_until(lambda: counts(site, name, "rewards")) == {choices[1]["arm"]: 1}
+
+
+def test_text_cut_in_the_middle_of_an_emoji_is_sent_well_formed(site, page, name):
+    page.evaluate(
+        r"""experiment => {
+            const half = "Sale 😀".slice(0, 6);
+            const context = {title: half, [half]: "😀", path: "C:\\ud83d"};
+            return pickwell.choose({experiment, context}, {timeoutMs: 30000});
+        }""",
+        name,
+    )
+    [row] = site.admin.get(f"/experiments/{name}/decisions").json()["items"]
+    assert row["context"] == {"title": "Sale \ufffd", "Sale \ufffd": "😀", "path": "C:\\ud83d"}
+
+
+def test_a_crawler_that_runs_the_page_gets_an_arm_uncounted(site, browser, name):
+    with browser.new_context(user_agent=GOOGLEBOT) as context:
+        page = context.new_page()
+        page.goto(site.url)
+        choice = page.evaluate("showAd", name)
+    assert (choice["payload"], choice["counted"]) == ({"text": choice["arm"]}, False)
+    assert counts(site, name, "pulls") == {}
 
 
 def test_a_hung_service_gives_the_fallback(site, page, name):

@@ -29,10 +29,13 @@ class RateLimit:
         self._full_at: LRUCache[Hashable, float] = LRUCache(_MAX_VISITORS)
 
     def charge(self, visitor: Hashable, cost: int = 1) -> None:
-        """A batch may overdraw the bucket, so that no batch is too large ever to pass."""
-        now = monotonic()
-        full_at = max(self._full_at.get(visitor, now), now)
-        if (wait_seconds := full_at - now - _BURST_SECONDS) > 0:
+        """Take from the visitor's bucket, or refuse if it is empty."""
+        if (wait_seconds := self._full_at.get(visitor, 0) - monotonic() - _BURST_SECONDS) > 0:
             detail = f"A browser key gets {self._per_second:g} decisions a second for each address."
             raise PickwellError(Code.RATE_LIMITED, detail, ceil(wait_seconds))
+        self.overdraw(visitor, cost)
+
+    def overdraw(self, visitor: Hashable, cost: int) -> None:
+        """Take more than the bucket may hold, so that no batch is too large ever to pass."""
+        full_at = max(self._full_at.get(visitor, 0), monotonic())
         self._full_at[visitor] = full_at + cost / self._per_second

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import unquote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -35,11 +36,13 @@ def create_app(services: Services) -> ASGIApp:
         description=DESCRIPTION,
         lifespan=services.running,
         exception_handlers=dict.fromkeys(failures, _answer_problem),
+        servers=[{"url": services.public_path}] if services.public_path else None,
         openapi_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (decisions, clicks, ofrep, experiments, arms, reports, operations, dashboard):
+    modules = (decisions, clicks, ofrep, experiments, arms, reports, operations, dashboard)
+    for module in modules:
         routes.include_router(module.router)
 
     @routes.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)
@@ -47,4 +50,9 @@ def create_app(services: Services) -> ASGIApp:
         """Unlike FastAPI's own route, in a thread: making the document would hold up /choose."""
         return JSONResponse(routes.openapi())
 
-    return Gateway(routes, services)
+    # A proxy may pass the public path on or strip it. Where a route starts with the same word,
+    # the two cannot be told apart, and the proxy must strip it.
+    prefix = unquote(services.public_path)
+    paths = (getattr(route, "path", "") for module in modules for route in module.router.routes)
+    is_ambiguous = any(path.split("/")[:2] == prefix.split("/")[:2] for path in paths)
+    return Gateway(routes, services, "" if is_ambiguous else prefix)

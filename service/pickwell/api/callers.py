@@ -27,6 +27,9 @@ def identify(scope: Scope, headers: Headers, keys: KeyRing, cors: Cors) -> Calle
     scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
     if scheme.lower() == b"bearer" and key:
         return keys.holder_of(key.strip())
+    # OpenFeature's other way to send a key. A proxy's own key in this header is left alone.
+    if (key := headers.get(b"x-api-key", b"").strip()).startswith(b"pw_"):
+        return keys.holder_of(key)
     if keys.is_locked:
         return _ANONYMOUS
     _require_local(scope, headers)

@@ -6,13 +6,16 @@ UNLISTED_ORIGIN = "This page's origin is not in PICKWELL_CORS_ORIGINS."
 PREFLIGHT_HEADERS: HeaderList = [
     (b"access-control-allow-methods", b"GET, POST, PATCH, DELETE"),
     # The star lets a page's tracing headers through. It never stands for authorization.
-    (b"access-control-allow-headers", b"authorization, content-type, idempotency-key, *"),
+    (
+        b"access-control-allow-headers",
+        b"authorization, content-type, idempotency-key, x-api-key, if-none-match, *",
+    ),
     (b"access-control-max-age", b"7200"),
 ]
 
 # A decision id by itself authorises a click, and the script holds no secret.
 _OPEN_TO_ANY_ORIGIN = ("/reward", "/pickwell.js")
-_EXPOSED_HEADERS = b"content-disposition, location, pickwell-events-behind, retry-after"
+_EXPOSED_HEADERS = b"content-disposition, etag, location, pickwell-events-behind, retry-after"
 
 
 class Cors:

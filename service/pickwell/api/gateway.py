@@ -17,6 +17,7 @@ from pickwell.api.callers import identify
 from pickwell.api.cors import PREFLIGHT_HEADERS, UNLISTED_ORIGIN, Cors, HeaderList
 from pickwell.api.problems import problem_answer
 from pickwell.api.request import ApiRequest
+from pickwell.api.routes.clicks import CLICKS
 from pickwell.api.routes.decisions import HOT_ROUTES
 from pickwell.api.services import Services
 from pickwell.domain.errors import Code, PickwellError, invalid
@@ -28,7 +29,9 @@ _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 
 
 class Gateway:
-    def __init__(self, routes: ASGIApp, services: Services) -> None:
+    def __init__(self, routes: ASGIApp, services: Services, prefix: str) -> None:
+        """`prefix` is taken off any path that starts with it."""
+        self._prefix = prefix
         self._routes = routes
         self._services = services
         self._cors = Cors(services.settings.cors_origins)
@@ -38,6 +41,8 @@ class Gateway:
             await self._routes(scope, receive, send)
             return
         started = perf_counter()
+        if self._prefix and f"{scope['path']}/".startswith(f"{self._prefix}/"):
+            scope["path"] = scope["path"].removeprefix(self._prefix) or "/"
         if scope["raw_path"].endswith(b"/"):
             scope["path"] = scope["path"].rstrip("/") or "/"
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
@@ -49,7 +54,7 @@ class Gateway:
             request = ApiRequest(self._services, scope, headers, caller)
             if hot:
                 if hot.right:
-                    caller.require(hot.right)
+                    request.admit(hot.right)
                 request.refuse_query()
                 body = parsed(hot.body, await read_body(headers, receive))
                 answer = await hot.endpoint(request.with_idempotency_header(body), request)
@@ -73,11 +78,11 @@ class Gateway:
     async def _pass_on(self, request: ApiRequest, receive: Receive, reply: "_Reply") -> None:
         scope = request.scope
         # Once decoded, it would make a name into a path to another route.
-        if b"%2f" in scope["raw_path"].lower():
+        if b"%2f" in scope["raw_path"].lower() and not scope["path"].startswith(CLICKS):
             raise invalid("A name must not contain a slash.")
         scope["api_request"] = request
         body = await read_body(request.headers, receive)
-        await self._routes(scope, replaying(body, scope, receive), reply.send)
+        await self._routes(scope, replaying(body, request, receive), reply.send)
 
 
 class _Reply:

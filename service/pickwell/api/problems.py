@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import Scope
 
-from pickwell.api.routes import ofrep
+from pickwell.api.routes import clicks, ofrep
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.validation import refusal_of
 
@@ -21,9 +21,11 @@ logger = logging.getLogger(__name__)
 def problem_answer(error: Exception, scope: Scope) -> Response:
     refusal = _as_refusal(error, scope)
     problem: dict[str, Any] = dict(refusal.problem)
-    if scope["path"].startswith(ofrep.FLAGS):
-        problem |= ofrep.failure_fields(scope["path"], problem)
     headers = _headers_for(refusal, scope)
+    if scope["path"].startswith(ofrep.ROOT):
+        problem |= ofrep.failure_fields(scope["path"], refusal)
+    elif clicks.is_for_a_person(scope):
+        return clicks.dead_link_page(refusal.code.status, headers)
     return Response(json.dumps(problem), problem["status"], headers, "application/problem+json")
 
 
@@ -55,6 +57,8 @@ def _as_refusal(error: Exception, scope: Scope) -> PickwellError:
         case RequestValidationError():
             # FastAPI puts the part of the request, such as "body", before each field's path.
             return refusal_of([fault | {"loc": fault["loc"][1:]} for fault in error.errors()])
+        case HTTPException(__cause__=PickwellError() as refusal):
+            return refusal  # FastAPI wraps whatever is raised while it reads a body.
         case HTTPException(status_code=404):
             return PickwellError(Code.NOT_FOUND, "There is no such path. /docs lists them all.")
         case HTTPException(status_code=405):

@@ -1,17 +1,20 @@
 """One request as a route sees it, and how a route declares the right that it needs."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request, Security
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.types import Scope
 
+from pickwell.access.crawlers import is_crawler
 from pickwell.access.rate_limit import network_of
 from pickwell.access.roles import Caller, Right, Role, roles_with
 from pickwell.api.services import Services
 from pickwell.domain.errors import invalid
-from pickwell.domain.requests import Retryable
+from pickwell.domain.requests import ChooseRequest, Retryable
 from pickwell.domain.validation import validated
 
 Headers = dict[bytes, bytes]
@@ -30,6 +33,7 @@ class ApiRequest:
     scope: Scope
     headers: Headers
     caller: Caller
+    admitted_for: Right | None = None
 
     @property
     def links(self) -> str:
@@ -38,11 +42,33 @@ class ApiRequest:
             return f"{public_url.rstrip('/')}/click/"
         return f"{self.scope['scheme']}://{self.headers.get(b'host', b'').decode('latin-1')}/click/"
 
-    def charge(self, decisions: int) -> None:
-        """Anyone can read a browser key from a page, so each address gets only so much of it."""
+    def admit(self, right: Right) -> None:
+        """Refuse a caller who lacks the right, or is over its rate. It costs one decision."""
+        if self.admitted_for is not right:
+            self.caller.require(right)
+            self.admitted_for = right
+            if self.caller.role is Role.BROWSER:
+                self.services.browser_limit.charge(self._visitor)
+
+    def charge_slots(self, slots: int) -> None:
+        """Charge an admitted request for its slots after the first."""
         if self.caller.role is Role.BROWSER:
-            visitor = (self.caller.key_name, network_of(self.scope["client"][0]))
-            self.services.browser_limit.charge(visitor, decisions)
+            self.services.browser_limit.overdraw(self._visitor, slots - 1)
+
+    @property
+    def _visitor(self) -> Hashable:
+        """Anyone can read a browser key from a page, so each address gets only so much of it."""
+        return self.caller.key_name, network_of(self.scope["client"][0])
+
+    @property
+    def is_from_crawler(self) -> bool:
+        return is_crawler(self.headers.get(b"user-agent", b""))
+
+    def unless_crawled(self, wanted: ChooseRequest) -> ChooseRequest:
+        """The request, uncounted if a crawler runs the page that sent it."""
+        if self.caller.role is Role.BROWSER and self.is_from_crawler:
+            return wanted.model_copy(update={"counted": False})
+        return wanted
 
     def refuse_query(self) -> None:
         """Whoever adds ?dry_run=true or ?counted=false must not see it ignored."""
@@ -69,15 +95,24 @@ async def _current(routed: Request) -> ApiRequest:
 CurrentRequest = Annotated[ApiRequest, Depends(_current)]
 
 
-def needing(right: Right) -> dict[str, Any]:
-    """A route's options that enforce a right, and list its roles in the OpenAPI document."""
+@dataclass(frozen=True)
+class _Admission:
+    right: Right
 
-    async def check(request: CurrentRequest) -> None:
-        request.caller.require(right)
-        if right is Right.MANAGE:
+    async def __call__(self, request: CurrentRequest) -> None:
+        request.admit(self.right)
+        if self.right is Right.MANAGE:
             request.refuse_query()
 
+
+def needing(right: Right) -> dict[str, Any]:
+    """A route's options that enforce a right, and list its roles in the OpenAPI document."""
     return {
-        "dependencies": [_BEARER, Depends(check)],
+        "dependencies": [_BEARER, Depends(_Admission(right))],
         "openapi_extra": {"x-roles": roles_with(right)},
     }
+
+
+def right_needed_by(route: APIRoute) -> Right | None:
+    checks = (depends.dependency for depends in route.dependencies)
+    return next((check.right for check in checks if isinstance(check, _Admission)), None)

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
 from pickwell.dashboard.assets import file_answer
 from pickwell.domain.errors import Code, PickwellError
@@ -42,6 +43,13 @@ router = APIRouter(include_in_schema=False)
 
 
 def _page(request: Request, name: str) -> Response:
+    # A page's addresses are relative, so it works only at /pick/ and /pick/docs, not at /pick
+    # or /pick/docs/. So is the redirect, since a proxy may have taken /pick off.
+    asked: str = request.scope["raw_path"].decode("latin-1")
+    is_root = request.scope["path"] == "/"
+    if is_root != asked.endswith("/"):
+        last = asked.rstrip("/").rpartition("/")[2]
+        return RedirectResponse(f"./{last}/" if is_root else f"../{last}")
     return file_answer(request, _FOLDER / "pages" / name, _PAGE_HEADERS)
 
 

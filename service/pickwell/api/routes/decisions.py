@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from fastapi import APIRouter
 
-from pickwell.access.roles import Right
+from pickwell.access.roles import Right, Role
 from pickwell.api.request import KEY_OPTIONAL, CurrentRequest, needing
 from pickwell.domain.answers import Choice, Choices, RewardResult, RewardResults
 from pickwell.domain.requests import (
@@ -19,13 +19,15 @@ from pickwell.domain.requests import (
 
 async def choose(body: ChooseRequest, request: CurrentRequest) -> Choice:
     """Pick an arm and count the decision. While Redis is away, the answer is `degraded`."""
-    request.charge(1)
+    body = request.unless_crawled(body)
     return await request.services.decisions.chooser.choose(body, request.links)
 
 
 async def choose_batch(body: ChooseBatch, request: CurrentRequest) -> Choices:
     """Fill several slots, in order. If the batch is refused, none is counted."""
-    request.charge(len(body.items))
+    request.charge_slots(len(body.items))
+    if request.caller.role is Role.BROWSER:
+        body = body.model_copy(update={"items": list(map(request.unless_crawled, body.items))})
     return {"items": await request.services.decisions.chooser.choose_batch(body, request.links)}
 
 

@@ -37,7 +37,7 @@ def manager(request: ApiRequest) -> Manager:
 def create_experiment(
     body: NewExperiment, request: CurrentRequest, answer: Response
 ) -> ExperimentState:
-    answer.headers["location"] = f"/experiments/{quote(body.name)}"
+    answer.headers["location"] = f"{request.services.public_path}/experiments/{quote(body.name)}"
     return manager(request).create(body)
 
 

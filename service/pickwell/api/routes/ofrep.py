@@ -1,19 +1,24 @@
 """OpenFeature's remote evaluation protocol: a flag is an experiment, and a variant its arm."""
 
+import asyncio
 import json
+from hashlib import blake2b
 from typing import Annotated, Any, Literal
 
 import orjson
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from pickwell.access.roles import Right
-from pickwell.api.request import CurrentRequest, needing
+from pickwell.api.request import ApiRequest, CurrentRequest, needing
+from pickwell.domain import limits
+from pickwell.domain.errors import Code, PickwellError, invalid
 from pickwell.domain.fields import Identifier, Name, Output
 from pickwell.domain.requests import ChooseRequest
 from pickwell.domain.validation import validated
 
-FLAGS = "/ofrep/v1/evaluate/flags/"
+ROOT = "/ofrep/"
+_FLAGS = "/ofrep/v1/evaluate/flags"
 
 router = APIRouter(tags=["Decisions"])
 
@@ -22,10 +27,15 @@ _REASONS: dict[str | None, _OpenFeatureReason] = {"paused": "DISABLED", "conclud
 _EMPTY_IS_NONE = BeforeValidator(lambda text: None if text == "" else text)
 _ERROR_CODES = {
     "unknown_experiment": "FLAG_NOT_FOUND",
+    "not_found": "FLAG_NOT_FOUND",
     "malformed_json": "PARSE_ERROR",
     "invalid_request": "INVALID_CONTEXT",
     "subject_required": "TARGETING_KEY_MISSING",
 }
+_CUT_KEY = (
+    " If the flag's key has a # or a ?, the provider may have cut it off there:"
+    " write them as %23 and %3F."
+)
 
 
 class EvaluationContext(BaseModel):
@@ -52,20 +62,80 @@ class Evaluation(Output):
     """`counted`, and any of `decision_id`, `probability`, `reason` and `click_url`."""
 
 
-@router.post(FLAGS + "{key}", **needing(Right.CHOOSE))
+class EvaluationFailure(Output):
+    key: str
+    error_code: str = Field(serialization_alias="errorCode")
+    error_details: str = Field(serialization_alias="errorDetails")
+
+
+class Evaluations(Output):
+    flags: list[Evaluation | EvaluationFailure]
+
+
+class _Wanted(BaseModel):
+    experiments: list[Name] = Field(max_length=limits.MAX_BATCH_ITEMS, fail_fast=True)
+
+
+@router.post(_FLAGS + "/{key}", **needing(Right.CHOOSE))
 async def evaluate_flag(
     key: Name, request: CurrentRequest, body: EvaluationRequest | None = None
 ) -> Evaluation:
     """/choose for OpenFeature providers. Each evaluation is a decision, unless it is sticky."""
-    request.charge(1)
     context = (body or EvaluationRequest()).context
-    fields = {"experiment": key, "subject": context.subject, "context": context.model_extra or None}
-    wanted = request.with_idempotency_header(validated(ChooseRequest, fields))
+    return await _evaluated(_as_choose(key, context.subject, context.model_extra, request), request)
+
+
+@router.post(
+    _FLAGS,
+    response_model=Evaluations,
+    responses={304: {"description": "The same decisions as those of `If-None-Match`."}},
+    **needing(Right.CHOOSE),
+)
+async def evaluate_flags(
+    request: CurrentRequest, body: EvaluationRequest | None = None
+) -> Response:
+    """Evaluate each experiment that the context lists in its attribute `experiments`."""
+    context = (body or EvaluationRequest()).context
+    attributes = dict(context.model_extra or {})
+    if "experiments" not in attributes:
+        raise invalid(
+            "Each evaluation counts as a decision, so list the flags that this page shows in the"
+            ' context: {"experiments": ["banner"]}.'
+        )
+    listed = validated(_Wanted, {"experiments": attributes.pop("experiments")}).experiments
+    keys = list(dict.fromkeys(listed))
+    request.charge_slots(max(len(keys), 1))
+    wanted = [_as_choose(key, context.subject, attributes, request) for key in keys]
+
+    async def result(one: ChooseRequest) -> Evaluation | EvaluationFailure:
+        try:
+            return await _evaluated(one, request)
+        except PickwellError as error:
+            code = _ERROR_CODES.get(error.code.text, "GENERAL")
+            return EvaluationFailure(key=one.experiment, error_code=code, error_details=str(error))
+
+    answer = Evaluations(flags=await asyncio.gather(*map(result, wanted)))
+    # A sticky decision is the same one, whether this request made it or found it.
+    lasting = answer.model_dump_json(exclude={"flags": {"__all__": {"metadata": {"reason"}}}})
+    tag = f'"{blake2b(lasting.encode(), digest_size=16).hexdigest()}"'
+    if tag.encode() in request.headers.get(b"if-none-match", b""):
+        return Response(status_code=304, headers={"etag": tag})
+    return Response(answer.model_dump_json(by_alias=True), 200, {"etag": tag}, "application/json")
+
+
+def _as_choose(
+    key: str, subject: str | None, attributes: dict[str, Any] | None, request: ApiRequest
+) -> ChooseRequest:
+    fields = {"experiment": key, "subject": subject, "context": attributes or None}
+    return request.unless_crawled(request.with_idempotency_header(validated(ChooseRequest, fields)))
+
+
+async def _evaluated(wanted: ChooseRequest, request: ApiRequest) -> Evaluation:
     choice = await request.services.decisions.chooser.choose(wanted, request.links)
     payload = json.loads(orjson.dumps(choice["payload"]))
     told = ("counted", "decision_id", "probability", "reason", "click_url")
     return Evaluation(
-        key=key,
+        key=wanted.experiment,
         value=choice["arm"] if payload is None else payload,
         variant=choice["arm"],
         reason=_REASONS.get(choice["reason"], "SPLIT"),
@@ -73,11 +143,20 @@ async def evaluate_flag(
     )
 
 
-def failure_fields(path: str, problem: dict[str, Any]) -> dict[str, Any]:
+def failure_fields(path: str, refusal: PickwellError) -> dict[str, Any]:
     """What makes a problem an OFREP failure too. The protocol has no 409 or 422."""
-    return {
-        "status": 400 if problem["status"] in (409, 422) else problem["status"],
-        "key": path.removeprefix(FLAGS),
-        "errorCode": _ERROR_CODES.get(problem["code"], "GENERAL"),
-        "errorDetails": problem["detail"],
+    code, detail = refusal.code, refusal.detail
+    fields: dict[str, Any] = {"status": 400 if code.status in (409, 422) else code.status}
+    if not path.startswith(f"{_FLAGS}/"):
+        error_code = "GENERAL" if code is Code.NOT_FOUND else _ERROR_CODES.get(code.text, "GENERAL")
+        return fields | {"errorCode": error_code, "errorDetails": detail}
+    if code is Code.NOT_FOUND:
+        detail = "A flag's key is an experiment's name, which has no slash."
+    elif code is Code.UNKNOWN_EXPERIMENT:
+        detail += _CUT_KEY
+    return fields | {
+        "detail": detail,
+        "key": path.removeprefix(f"{_FLAGS}/"),
+        "errorCode": _ERROR_CODES.get(code.text, "GENERAL"),
+        "errorDetails": detail,
     }
