@@ -63,6 +63,9 @@ def test_each_field_reason_and_route_is_described():
         ("Arms", limits.MAX_ARMS),
         ("Items in a batch", limits.MAX_BATCH_ITEMS),
         ("Items in a page", limits.MAX_PAGE_ITEMS),
+        ("A page of the log", limits.MAX_PAGE_BYTES),
+        ("Exports at once", limits.MAX_EXPORTS),
+        ("An export that is not read", limits.MAX_EXPORT_STALL_SECONDS),
         ("The reward window", limits.MAX_WINDOW_SECONDS // 86_400),
     ],
 )
