@@ -1,4 +1,4 @@
--- For wrk: post the lines of a file in turn, and end with the figures as JSON.
+-- For wrk: post the lines of a file in turn.
 -- Arguments: the file
 
 local requests, sent = {}, 0
@@ -13,14 +13,4 @@ end
 function request()
   sent = sent + 1
   return requests[(sent - 1) % #requests + 1]
-end
-
-function done(summary, latency)
-  local errors = summary.errors
-  print(string.format(
-    '{"requests":%d,"seconds":%f,"median_ms":%f,"p99_ms":%f,"failures":%d}',
-    summary.requests, summary.duration / 1e6, latency:percentile(50) / 1e3,
-    latency:percentile(99) / 1e3,
-    errors.connect + errors.read + errors.write + errors.status
-  ))
 end

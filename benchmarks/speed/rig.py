@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import psutil
 
 from benchmarks.speed import wrk
+from tests.support.commits import source_at
 from tests.support.metrics import read_metrics
 from tests.support.service import Service
 
@@ -25,12 +26,12 @@ class Rig:
     def create(self, name: str, *, arms: int = 10, policy: str = "auto", history: int = 5_000):
         """An experiment that has seen `history` decisions, at click rates of 1 to 5 %."""
         rates = {f"arm-{i}": rate for i, rate in enumerate(np.linspace(0.01, 0.05, arms))}
-        self._post("/experiments", {"name": name, "arms": list(rates), "policy": policy})
+        self.post("/experiments", {"name": name, "arms": list(rates), "policy": policy})
         rng = np.random.default_rng(1)
         for _ in range(history // _BATCH):
             clicked = [c for c in self._choices(name) if rng.random() < rates[c["arm"]]]
             if clicked:
-                self._post("/reward/batch", {"items": _rewards_of(clicked)})
+                self.post("/reward/batch", {"items": _rewards_of(clicked)})
 
     def choose(self, names: list[str], *, connections: int, seconds: int) -> wrk.Load:
         bodies = [{"experiment": name} for name in names]
@@ -51,9 +52,12 @@ class Rig:
 
     def print_audit(self) -> None:
         print(f"When a run ended, the log was at most {self.worst_lag_seconds:.2f} s behind.")
+        self.verify()
+
+    def verify(self) -> None:
         verified = self.service.run("verify")
-        verified.check_returncode()
         print(verified.stdout, end="")
+        verified.check_returncode()
 
     def _load(self, path: str, bodies: list[dict], counter: str, connections: int, seconds: int):
         before = read_metrics(self.client)[counter]
@@ -68,9 +72,9 @@ class Rig:
         return load
 
     def _choices(self, name: str) -> list[dict]:
-        return self._post("/choose/batch", {"items": [{"experiment": name}] * _BATCH})["items"]
+        return self.post("/choose/batch", {"items": [{"experiment": name}] * _BATCH})["items"]
 
-    def _post(self, path: str, body: dict) -> dict:
+    def post(self, path: str, body: dict) -> dict:
         return self.client.post(path, json=body).raise_for_status().json()
 
 
@@ -78,7 +82,16 @@ def _rewards_of(choices: list[dict]) -> list[dict]:
     return [{"decision_id": choice["decision_id"], "reward": 1} for choice in choices]
 
 
+def busy_seconds(pid: int) -> float:
+    """Of the process and its children, living or ended."""
+    process = psutil.Process(pid)
+    times = [each.cpu_times() for each in (process, *process.children(recursive=True))]
+    return sum(t.user + t.system + t.children_user + t.children_system for t in times)
+
+
 @contextmanager
-def pickwell(**settings: object) -> Iterator[Rig]:
-    with Service(redis_timeout_ms=None, **settings) as service:
-        yield Rig(service)
+def pickwell(commit: str | None = None, **settings: object) -> Iterator[Rig]:
+    """The code of `commit`, or else that of the checkout."""
+    with ExitStack() as stack:
+        env = commit and {"PYTHONPATH": str(stack.enter_context(source_at(commit)))}
+        yield Rig(stack.enter_context(Service(env=env, **{"redis_timeout_ms": None} | settings)))

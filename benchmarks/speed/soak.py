@@ -2,11 +2,10 @@
 
 from contextlib import ExitStack
 
-import psutil
 import psycopg
 import typer
 
-from benchmarks.speed.rig import Rig, pickwell
+from benchmarks.speed.rig import Rig, busy_seconds, pickwell
 from benchmarks.speed.rounds import print_table
 from tests.support.postgres_server import PostgresServer
 from tests.support.redis_server import RedisServer
@@ -25,13 +24,13 @@ def main(stages: int = 10, postgresql: bool = False) -> None:
         pids = {role: rig.service.pids(role)[0] for role in _ROLES} | {"Redis": redis.pid}
         if postgres:
             pids["PostgreSQL"] = postgres.pid
-        before = {name: _busy_seconds(pid) for name, pid in pids.items()}
+        before = {name: busy_seconds(pid) for name, pid in pids.items()}
         stored_before = _stored_bytes(rig, database_url)
 
         decisions = _soak(rig, redis, stages)
 
         for name, pid in pids.items():
-            busy_us = (_busy_seconds(pid) - before[name]) * 1e6
+            busy_us = (busy_seconds(pid) - before[name]) * 1e6
             print(f"{name}: {busy_us / decisions:.0f} µs of processor time a decision")
         stored = _stored_bytes(rig, database_url) - stored_before
         print(f"SQL: {stored / decisions:.0f} bytes a decision")
@@ -54,13 +53,6 @@ def _soak(rig: Rig, redis: RedisServer, stages: int) -> int:
             )
     print_table(["decisions", "worker MB", "writer MB", "Redis MB", "Redis keys"], rows)
     return decisions
-
-
-def _busy_seconds(pid: int) -> float:
-    """Of the process and its children, living or ended."""
-    process = psutil.Process(pid)
-    times = [each.cpu_times() for each in (process, *process.children(recursive=True))]
-    return sum(t.user + t.system + t.children_user + t.children_system for t in times)
 
 
 def _stored_bytes(rig: Rig, postgres_url: str | None) -> int:

@@ -1,0 +1,151 @@
+"""Real traffic: many experiments with a past, and new visitors of whom a few click."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field
+from itertools import count
+
+import numpy as np
+
+from benchmarks.speed import wrk
+from benchmarks.speed.history import CLICK_RATE, write_history
+from benchmarks.speed.rig import Rig, busy_seconds, pickwell
+from tests.support.metrics import read_metrics
+from tests.support.postgres_server import PostgresServer
+from tests.support.redis_server import RedisServer
+from tests.support.waiting import wait_until
+
+ARMS = 5
+# Each experiment's share of the traffic, by its rank from 1, before the shares are scaled to 1.
+SPREADS = {"even": np.ones_like, "Zipf": np.reciprocal}
+
+_BODIES = 30_000
+_BATCH = 100
+_CONTEXTS = {
+    "device": ["mobile", "desktop", "tablet"],
+    "country": ["US", "DE", "GB", "FR", "IN", "BR", "JP", "CA"],
+    "age": range(18, 80),
+    "returning": [False, True],
+}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Fields that are added to every experiment, to every arm and to every /choose."""
+
+    experiment: dict = field(default_factory=dict)
+    arm: dict = field(default_factory=dict)
+    request: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measured(wrk.Load):
+    busy_us: dict[str, float]  # processor time for a decision, by process
+    lag_seconds: float  # the log's, at worst
+
+
+class Visitors:
+    def __init__(self, names: list[str], variant: Variant) -> None:
+        self._names, self._variant = names, variant
+        self._rng = np.random.default_rng(1)
+        self._runs = count()
+
+    def bodies(self, spread: str, number: int = _BODIES) -> list[dict]:
+        weights = SPREADS[spread](np.arange(1.0, len(self._names) + 1))
+        names = self._rng.choice(self._names, number, p=weights / weights.sum()).tolist()
+        columns = [self._rng.choice(values, number).tolist() for values in _CONTEXTS.values()]
+        contexts = (dict(zip(_CONTEXTS, row, strict=True)) for row in zip(*columns, strict=True))
+        return [
+            {"experiment": name, "subject": "SUBJECT", "context": context} | self._variant.request
+            for name, context in zip(names, contexts, strict=True)
+        ]
+
+    def send(self, url: str, key: str, bodies: list[dict], **shape: int) -> wrk.Load:
+        subjects = f"visitor-{next(self._runs)}-"
+        return wrk.run("visitors.lua", url, bodies, subjects, CLICK_RATE, key=key, **shape)
+
+
+class Site:
+    """One Pickwell, and its experiments."""
+
+    def __init__(self, rig: Rig, visitors: Visitors, pids: dict[str, int]) -> None:
+        self.rig, self.visitors, self.pids = rig, visitors, pids
+
+    def measure(self, spread: str, **shape: int) -> Measured:
+        """The writer's time runs until it has caught up, so that all its work is counted."""
+        rig, bodies = self.rig, self.visitors.bodies(spread)
+        before, busy_before, lags = read_metrics(rig.client), self._busy_seconds(), []
+        with ThreadPoolExecutor() as pool:
+            running = pool.submit(self.visitors.send, rig.service.url, rig.app_key, bodies, **shape)
+            while not wait([running], timeout=1).done:
+                lags.append(read_metrics(rig.client)["pickwell_backlog_seconds"])
+        load, after = running.result(), read_metrics(rig.client)
+        lags.append(after["pickwell_backlog_seconds"])
+        rig.settle()
+        decisions, rewards = (
+            after.get(name, 0) - before.get(name, 0)
+            for name in ("pickwell_decisions_total", "pickwell_rewards_total applied")
+        )
+        # A degraded answer or a duplicate is cheaper, and would flatter the figure.
+        if (missing := load.requests - decisions - rewards) > 0:
+            raise RuntimeError(f"{missing:.0f} of {load.requests} requests were not counted")
+        if abs(rewards - CLICK_RATE * decisions) > 10 + 5 * (CLICK_RATE * decisions) ** 0.5:
+            raise RuntimeError(f"{rewards:.0f} of {decisions:.0f} decisions were rewarded")
+        busy_us = {
+            name: (seconds - busy_before[name]) * 1e6 / decisions
+            for name, seconds in self._busy_seconds().items()
+        }
+        return Measured(**asdict(load), busy_us=busy_us, lag_seconds=max(lags))
+
+    def _busy_seconds(self) -> dict[str, float]:
+        return {name: busy_seconds(pid) for name, pid in self.pids.items()}
+
+
+@contextmanager
+def site(
+    experiments: int, variant: Variant, *, days: int, postgresql: bool, commit: str | None
+) -> Iterator[Site]:
+    """Every experiment has been asked once, so that the worker has loaded it."""
+    names = [f"slot-{number}" for number in range(experiments)]
+    with ExitStack() as stack:
+        redis = stack.enter_context(RedisServer())
+        postgres = stack.enter_context(PostgresServer()) if postgresql else None
+        stores = {"redis_url": redis.url, "database_url": postgres and postgres.url}
+        rig = stack.enter_context(pickwell(commit, **stores))
+        arms = [{"name": f"arm-{number}"} | variant.arm for number in range(ARMS)]
+        for number, name in enumerate(names):
+            definition = {"name": name, "arms": arms, "sticky": number % 4 == 3}
+            rig.post("/experiments", definition | variant.experiment)
+        if days:
+            rig.service.stop()
+            url = stores["database_url"] or f"sqlite:///{rig.service.data_dir / 'pickwell.db'}"
+            write_history(url, arms=ARMS, days=days)
+            with redis.client() as client:
+                client.flushall()
+            rig.service.start()
+            wait_until(lambda: _has_a_past(rig, names[-1]), "the history", seconds=300)
+        for start in range(0, experiments, _BATCH):
+            _ask_until_counted(rig, names[start : start + _BATCH], variant)
+        rig.settle()
+        [worker], [writer] = map(rig.service.pids, ("worker", "writer"))
+        pids = {"worker": worker, "Redis": redis.pid, "writer": writer}
+        pids |= {"PostgreSQL": postgres.pid} if postgres else {}
+        yield Site(rig, Visitors(names, variant), pids)
+
+
+def _has_a_past(rig: Rig, name: str) -> bool:
+    state = rig.client.get(f"/experiments/{name}").raise_for_status().json()
+    return not state["degraded"] and sum(arm["pulls"] for arm in state["arms"]) > 0
+
+
+def _ask_until_counted(rig: Rig, names: list[str], variant: Variant) -> None:
+    """Their shards may still be being restored."""
+
+    def is_counted() -> bool:
+        slots = [{"experiment": name, "subject": f"early-{time.time()}"} for name in names]
+        batch = {"items": [slot | variant.request for slot in slots]}
+        return all(item["counted"] for item in rig.post("/choose/batch", batch)["items"])
+
+    wait_until(is_counted, "counted answers")
