@@ -17,14 +17,12 @@ _RUNNING = generations.c.ended_ms.is_(None)
 _DEFINITIONS = select(generations.c.definition)
 
 
-class Publication(NamedTuple):
-    """What one change asks of Redis."""
+class Current(NamedTuple):
+    """A running experiment as it is stored."""
 
-    number: int
-    name: str
     generation: int
     version: int
-    definition: str | None
+    definition: str
 
 
 def find(connection: Connection, name: str, generation: int | None = None) -> Experiment | None:
@@ -34,15 +32,26 @@ def find(connection: Connection, name: str, generation: int | None = None) -> Ex
     return found[0] if found else None
 
 
+def numbered(connection: Connection, generation: int) -> Experiment | None:
+    found = _parsed(connection, _DEFINITIONS.where(generations.c.generation == generation))
+    return found[0] if found else None
+
+
 def last_url(connection: Connection, name: str, generation: int, arm: int) -> str | None:
     """Where the arm last led, even if it has since lost its URL."""
-    definitions = select(changes.c.definition).order_by(changes.c.version.desc())
-    definitions = definitions.where(changes.c.name == name, changes.c.generation == generation)
-    with connection.scalars(definitions.where(changes.c.definition.is_not(None))) as texts:
-        for text in texts:
-            arms = read_stored(Experiment, text).arms
-            if arm < len(arms) and arms[arm].url:
-                return arms[arm].url
+    experiment = find(connection, name, generation)
+    if experiment is None or arm >= len(experiment.arms):
+        return None
+    if url := experiment.arms[arm].url:
+        return url
+    replaced = select(changes.c.details, changes.c.old_values).where(
+        changes.c.name == name, changes.c.generation == generation, changes.c.kind == "arm_changed"
+    )
+    with connection.execute(replaced.order_by(changes.c.version.desc())) as rows:
+        for details, old_values in rows:
+            url = json.loads(old_values).get("url")
+            if url and json.loads(details)["name"] == experiment.arms[arm].name:
+                return str(url)
     return None
 
 
@@ -81,18 +90,17 @@ def start_generation(connection: Connection, name: str) -> int:
     return number
 
 
-def end_generation(connection: Connection, generation: int, now_ms: int) -> None:
-    row = update(generations).where(generations.c.generation == generation)
-    connection.execute(row.values(ended_ms=now_ms))
+def end_generation(connection: Connection, last: Experiment, now_ms: int) -> None:
+    row = update(generations).where(generations.c.generation == last.generation)
+    connection.execute(row.values(ended_ms=now_ms, definition=last.model_dump_json()))
 
 
 def record(
     connection: Connection, number: int, name: str, change: Change, result: Experiment | None
 ) -> None:
-    definition = result and result.model_dump_json()
-    if definition:
+    if result:
         row = update(generations).where(generations.c.generation == change.generation)
-        connection.execute(row.values(version=change.version, definition=definition))
+        connection.execute(row.values(version=change.version, definition=result.model_dump_json()))
     connection.execute(
         insert(changes).values(
             shard=shard_of(name),
@@ -104,21 +112,24 @@ def record(
             kind=change.kind,
             actor=change.actor,
             details=compact_json(change.details),
-            definition=definition,
+            old_values=compact_json(change.before),
         )
     )
 
 
-def publications_after(connection: Connection, shard: int, number: int) -> list[Publication]:
-    wanted = select(*(changes.c[field] for field in Publication._fields))
-    wanted = wanted.where(changes.c.shard == shard, changes.c.number > number)
-    return [Publication(*row) for row in connection.execute(wanted.order_by(changes.c.number))]
+def changed_after(connection: Connection, shard: int, number: int) -> dict[str, Current | None]:
+    """The experiments that the shard's later changes touched, by name. None for a deleted one."""
+    names = select(changes.c.name).where(changes.c.shard == shard, changes.c.number > number)
+    wanted = select(generations.c.name, *(generations.c[field] for field in Current._fields))
+    rows = connection.execute(wanted.where(_RUNNING, generations.c.name.in_(names)))
+    running = {name: Current(*stored) for name, *stored in rows}
+    return {name: running.get(name) for name in connection.scalars(names)}
 
 
 def history(connection: Connection, name: str, before: int | None, limit: int) -> list[Change]:
     """Newest first."""
-    wanted = select(*(column for column in changes.c if column is not changes.c.definition))
-    wanted = wanted.where(changes.c.name == name).order_by(changes.c.version.desc()).limit(limit)
+    wanted = select(changes).where(changes.c.name == name)
+    wanted = wanted.order_by(changes.c.version.desc()).limit(limit)
     if before is not None:
         wanted = wanted.where(changes.c.version < before)
     return [
@@ -129,6 +140,7 @@ def history(connection: Connection, name: str, before: int | None, limit: int) -
             kind=row.kind,
             actor=row.actor,
             details=json.loads(row.details),
+            before=json.loads(row.old_values),
         )
         for row in connection.execute(wanted)
     ]

@@ -47,6 +47,6 @@ def save(connection: Connection, generation: int, checkpoint: Checkpoint) -> Non
     """Arms that the checkpoint leaves out stay as they are."""
     totals = checkpoint._asdict()
     arms = totals.pop("arms").items()
-    upsert(connection, checkpoints, [{"generation": generation, **totals}])
+    upsert(connection, checkpoints, [{"generation": generation, "arrivals": None, **totals}])
     rows = [{"generation": generation, "arm": arm, "state": state} for arm, state in arms]
     upsert(connection, checkpoint_arms, rows)

@@ -15,7 +15,7 @@ class Cursor(NamedTuple):
 
 
 def read_all(connection: Connection) -> list[Cursor]:
-    rows = connection.execute(select(shards).order_by(shards.c.shard))
+    rows = connection.execute(select(*shards.c[:4]).order_by(shards.c.shard))
     return [Cursor(shard, Position(epoch, batch), changes) for shard, epoch, batch, changes in rows]
 
 

@@ -25,7 +25,9 @@ def _by_pull(table: Table, generation: str, *columns: str) -> Select[Any]:
 
 
 _CIRCUMSTANCES = _by_pull(decisions, "generation + 0", "decided_ms", "probability", "choices")
-_REWARDS = _by_pull(rewards, "generation", "rewarded_ms", "value", "late", "source")
+_REWARDS = _by_pull(
+    rewards, "generation", "rewarded_ms", "value", "late", "source", "idempotency_key"
+)
 
 
 def append_decisions(
@@ -39,7 +41,7 @@ def append_rewards(
     connection: Connection, generation: int, logged: int, events: Sequence[Reward]
 ) -> None:
     rows = [
-        (generation, e.arm, e.pull, number, e.rewarded_ms, e.value, e.late, e.source, e.first)
+        (generation, e.arm, e.pull, number, *e[2:7], e.idempotency_key)
         for number, e in enumerate(events, logged + 1)
     ]
     insert_many(connection, rewards, rows)
@@ -51,7 +53,7 @@ def with_circumstances(
     """The rewards, each with the time, probability and choices of its decision, unless pruned."""
     pulls = ((event.arm, event.pull) for event in events)
     known = {pull: row[1:] for pull, row in _rows(connection, _CIRCUMSTANCES, generation, pulls)}
-    return [Reward._make(e[:-3] + known.get((e.arm, e.pull), e[-3:])) for e in events]
+    return [Reward._make(e[:9] + known.get((e.arm, e.pull), e[9:12]) + e[12:]) for e in events]
 
 
 def rewards_of(

@@ -47,6 +47,18 @@ shards = Table(
     Column("epoch", BigInteger, nullable=False),
     Column("batch", BigInteger, nullable=False),  # the last one of this epoch in the log
     Column("changes", BigInteger, nullable=False),
+    Column("time_ms", BigInteger, nullable=False, server_default="0"),  # never runs backwards
+    # Acknowledged events that were found in a Redis after another had taken its place.
+    Column("lost_events", BigInteger, nullable=False, server_default="0"),
+)
+
+# One row, which names the Redis that serves this database: see `sync/claim.py`.
+redis_claim = Table(
+    "redis_claim",
+    metadata,
+    Column("name", Text, primary_key=True),  # empty before the first start
+    Column("renewals", BigInteger, nullable=False),
+    Column("serving", Boolean, nullable=False),  # false after a clean stop
 )
 
 ended_epochs = Table(
@@ -90,7 +102,7 @@ changes = Table(
     Column("kind", Text, nullable=False),
     Column("actor", Text),
     Column("details", Text, nullable=False),
-    Column("definition", Text),  # after the change; null after a deletion
+    Column("old_values", Text, nullable=False, server_default="{}"),
     Index("changes_by_name", "name", "version", unique=True),
 )
 
@@ -110,6 +122,7 @@ decisions = Table(
     Column("epoch", BigInteger, nullable=False),
     Column("batch", BigInteger, nullable=False),
     Column("window_seconds", Integer, nullable=False),
+    Column("idempotency_key", Text),
     # A query that names the plain column tempts both planners to read the whole generation by
     # the primary key, since their statistics know nothing of a new one.
     Index("decisions_by_pull", text("(generation + 0)"), "arm", "pull", unique=True),
@@ -128,6 +141,7 @@ rewards = Table(
     Column("late", Boolean, nullable=False),
     Column("source", Text, nullable=False),
     Column("first", Boolean, nullable=False),
+    Column("idempotency_key", Text),
     sqlite_with_rowid=False,
 )
 
@@ -142,13 +156,45 @@ pruned = Table(
     Column("total", Double, nullable=False),
 )
 
-checkpoints = Table(
-    "checkpoints",
+log_counts = Table(
+    "log_counts",
     metadata,
     Column("generation", Integer, primary_key=True, autoincrement=False),
     Column("decisions", BigInteger, nullable=False),  # rows ever logged
     Column("rewards", BigInteger, nullable=False),
+    Column("pending", BigInteger, nullable=False),  # of both, those after the checkpoint
+)
+
+# The rewards after the checkpoint, with all that replaying them takes: see `pending`.
+pending_rewards = Table(
+    "pending_rewards",
+    metadata,
+    Column("generation", Integer, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("arm", Integer, nullable=False),
+    Column("pull", BigInteger, nullable=False),
+    Column("rewarded_ms", BigInteger, nullable=False),
+    Column("value", Double, nullable=False),
+    Column("late", Boolean, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("first", Boolean, nullable=False),
+    Column("previous", Double, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("decided_ms", BigInteger, nullable=False),
+    Column("probability", Double),
+    Column("choices", Text, nullable=False),
+    Column("idempotency_key", Text),
+    sqlite_with_rowid=False,
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("generation", Integer, primary_key=True, autoincrement=False),
+    Column("decisions", BigInteger, nullable=False),  # the rows of the log that it covers
+    Column("rewards", BigInteger, nullable=False),
     Column("delays", LargeBinary, nullable=False),
+    Column("arrivals", LargeBinary),
 )
 
 checkpoint_arms = Table(

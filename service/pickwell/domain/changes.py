@@ -72,3 +72,5 @@ class Change(Output):
     """The name of the key that made the change."""
     details: dict[str, Any]
     """The fields that the request set."""
+    before: dict[str, Any]
+    """The old values of the fields that changed. In `arm_changed` they are the arm's."""

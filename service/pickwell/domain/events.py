@@ -24,6 +24,7 @@ class Decision(NamedTuple):
     epoch: int
     batch: int
     window_seconds: int
+    idempotency_key: str | None = None
 
 
 class Reward(NamedTuple):
@@ -39,6 +40,7 @@ class Reward(NamedTuple):
     decided_ms: int
     probability: float | None
     choices: str
+    idempotency_key: str | None = None
 
 
 class Memo(NamedTuple):

@@ -5,11 +5,14 @@ from typing import Any
 
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.experiment import Arm, Experiment
+from pickwell.domain.fields import compact_json
 
 Fields = dict[str, Any]
 
 # Rewards already counted were counted by these rules.
 _DEFINING_Q = ("missing_reward", "repeat_rewards", "step_size", "initial_value", "reward_range")
+# Pickwell sets these itself.
+_BOOKKEEPING = {"generation", "version", "created_at", "started_at", "longest_window_seconds"}
 
 
 def fields_of(experiment: Experiment) -> Fields:
@@ -50,3 +53,21 @@ def with_arm_patched(experiment: Experiment, name: str, patch: Mapping[str, Any]
     arms, index = list(experiment.arms), experiment.index_of(name)
     arms[index] = arms[index].model_copy(update=patch)
     return fields_of(experiment) | {"arms": arms}
+
+
+def without_payloads(experiment: Experiment) -> Experiment:
+    arms = tuple(arm.model_copy(update={"payload": None}) for arm in experiment.arms)
+    return experiment.model_copy(update={"arms": arms})
+
+
+def old_values(old: Experiment, new: Experiment) -> Fields:
+    """What one change replaced, in the experiment or in one of its arms, as JSON."""
+    before, after = (each.model_dump(mode="json", exclude=_BOOKKEEPING) for each in (old, new))
+    arms = zip(before.pop("arms"), after.pop("arms"), strict=False)
+    return {
+        field: value
+        for was, now in ((before, after), *arms)
+        for field, value in was.items()
+        # As text, since Python takes a payload of 1 and one of true for the same.
+        if compact_json(value) != compact_json(now[field])
+    }

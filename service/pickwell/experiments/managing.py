@@ -61,11 +61,12 @@ class Manager:
 
     def _change(self, name: str, kind: ChangeKind, details: Fields, edit: _Edit) -> ExperimentState:
         stores, shard = self._stores, shard_of(name)
-        stores.live.require_writable(shard)
+        _require_redis(stores, shard, kind)
         with stores.database.write() as connection:
             number = cursors.count_change(connection, shard)
             now = time_of(now_ms())
-            result = _edited(connection, name, kind, edit, now)
+            old = catalog.find(connection, name)
+            result = _edited(connection, name, old, kind, edit, now)
             change = Change(
                 version=result.version,
                 generation=result.generation,
@@ -73,6 +74,7 @@ class Manager:
                 kind=kind,
                 actor=self._actor,
                 details=details,
+                before=edits.old_values(old, result) if old else {},
             )
             catalog.record(connection, number, name, change, None if kind == "deleted" else result)
         try:
@@ -83,14 +85,23 @@ class Manager:
         return reading.as_changed(stores, result)
 
 
+def _require_redis(stores: Stores, shard: int, kind: ChangeKind) -> None:
+    """Refuse a change that could not take effect. A full Redis refuses only what adds to it."""
+    if kind in ("created", "arm_added"):
+        stores.live.require_writable(shard)
+    # A rebuild that does not fit can only end once one of these has made it smaller.
+    elif kind not in ("reset", "deleted") or not stores.live.marker(shard).is_loading:
+        stores.live.require_open(shard)
+
+
 def _edited(
     connection: Connection,
     name: str,
+    old: Experiment | None,
     kind: ChangeKind,
     edit: _Edit,
     now: datetime,
 ) -> Experiment:
-    old = catalog.find(connection, name)
     if isinstance(edit, dict):
         if old:
             raise PickwellError(Code.EXPERIMENT_EXISTS, f"There is already an experiment {name!r}.")
@@ -100,7 +111,9 @@ def _edited(
     else:
         raise unknown_experiment(name)
     if old and kind in ("reset", "deleted"):
-        catalog.end_generation(connection, old.generation, unix_ms_of(now))
+        # A reset hands the payloads on, so the generation that ends needs no copy of them.
+        last = edits.without_payloads(old) if kind == "reset" else old
+        catalog.end_generation(connection, last, unix_ms_of(now))
     if kind in ("created", "reset"):
         generation = catalog.start_generation(connection, name)
         fields |= {"generation": generation, "started_at": now, "longest_window_seconds": 0}

@@ -47,13 +47,13 @@ class Stretch:
             if type(outcome) is int:
                 drawn = (step["arm"], outcome, now_ms, step["probability"], step["choices"])
                 given = (step.get("subject"), step.get("context"))
-                run.decisions.append(Decision._make(drawn + given + shared))
+                run.decisions.append(Decision._make((*drawn, *given, *shared, _key(step))))
             elif outcome[0] in ("applied", "late"):
                 logged = LoggedReward._make(outcome)
                 reward = _reward(step, logged, terms, now_ms)
                 if logged.is_new_pull:
                     brought = (reward.arm, reward.pull, now_ms, None, reward.choices, None, None)
-                    run.decisions.append(Decision._make(brought + shared))
+                    run.decisions.append(Decision._make((*brought, *shared, None)))
                 run.rewards.append(reward)
         for name, value, expires_ms in orjson.loads(fields[b"memos"]):
             run.memos[name] = Memo(name, value.encode(), expires_ms)
@@ -76,4 +76,10 @@ def _reward(step: Step, logged: LoggedReward, terms: Terms, now_ms: int) -> Rewa
         decided_ms=logged.decided_ms,
         probability=logged.probability or None,
         choices=with_arm(terms["active"], logged.arm),  # until the writer looks up its decision's
+        idempotency_key=_key(step),
     )
+
+
+def _key(step: Step) -> str | None:
+    """As its caller sent it: without the kind of request before it, or a batch's place after it."""
+    return step["receipt"].partition(":")[2].partition("\t")[0] if "receipt" in step else None

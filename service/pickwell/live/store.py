@@ -1,5 +1,6 @@
 """Everything asked of Redis off the path of a request: markers, streams and definitions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,10 +19,13 @@ from pickwell.live.snapshot import Snapshot
 
 _ENTRIES_PER_READ = 250
 
+Definitions = Mapping[str, tuple[int, int, str] | None]  # generation, version and JSON, by name
+
 
 @dataclass(frozen=True)
 class Marker:
     is_open: bool
+    is_loading: bool
     now_ms: int
     position: Position | None  # None where the shard is missing or only partly restored
     published: int
@@ -54,6 +58,7 @@ class LiveStore:
         is_whole = "epoch" in fields and "loading" not in fields
         return Marker(
             is_open=bool(is_open),
+            is_loading="loading" in fields,
             now_ms=now_ms,
             position=Position(int(fields["epoch"]), int(fields["batch"])) if is_whole else None,
             published=int(fields.get("published", 0)),
@@ -67,19 +72,24 @@ class LiveStore:
         reply = scripts.READ.run(self.client, [keys.marker, keys.experiment(name)], [""])
         return Snapshot.parse(reply)
 
-    def publish(
-        self, *, number: int, name: str, generation: int, version: int, definition: str | None
-    ) -> None:
-        keys = self.keys[shard_of(name)]
-        names = [keys.marker, keys.generations, keys.experiment(name)]
-        change = (number, generation, version, definition or "")
-        if not scripts.PUBLISH.run(self.client, names, change):
+    def publish(self, shard: int, after: int, last: int, changed: Definitions) -> None:
+        """Apply the changes with the numbers from `after`, exclusive, to `last`."""
+        keys = self.keys[shard]
+        names = [keys.marker, keys.generations, *map(keys.experiment, changed)]
+        stored = (part for each in changed.values() for part in each or (0, 0, ""))
+        if not scripts.PUBLISH.run(self.client, names, [after, last, *stored]):
             raise recovering()
 
+    def require_open(self, shard: int) -> None:
+        """Publishes nothing, yet a closed or read-only Redis refuses it."""
+        self.publish(shard, 0, 0, {})
+
     def require_writable(self, shard: int) -> None:
-        """Change 0 is never applied, yet a closed, full or read-only Redis refuses it."""
-        if not scripts.PUBLISH.run(self.client, [self.keys[shard].marker], [0]):
-            raise recovering()
+        self.require_open(shard)
+        try:  # Writes nothing, since the key never exists.
+            self.client.set(f"{self.keys[shard].prefix}absent", "", xx=True)
+        except REDIS_ERRORS as error:
+            raise unavailable(error) from error
 
     def read_stream(
         self, shard: int, *, after: Position, until: Position, max_steps: float = float("inf")

@@ -1,13 +1,14 @@
 """Bringing Redis up to date with the changes of configuration that SQL has committed."""
 
-from pickwell.audit import catalog
+from pickwell.audit import catalog, cursors
 from pickwell.stores import Stores
 
 
 def publish_changes(stores: Stores, shard: int) -> None:
-    """Safe to repeat, and to race: Redis applies each change once, in order."""
+    """Safe to repeat, and to race: Redis only ever moves on to a later snapshot of SQL."""
     published = stores.live.marker(shard).published
     with stores.database.read() as connection:
-        pending = catalog.publications_after(connection, shard, published)
-    for publication in pending:
-        stores.live.publish(**publication._asdict())
+        latest = cursors.read(connection, shard).changes
+        changed = catalog.changed_after(connection, shard, published)
+    if changed:
+        stores.live.publish(shard, published, latest, changed)

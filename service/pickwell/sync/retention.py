@@ -50,7 +50,7 @@ def purge(stores: Stores, name: str) -> Iterator[int]:
 def _caught_up(stores: Stores, name: str) -> int:
     """A time, by the clock of Redis, up to which every event and change is in both stores."""
     shard = shard_of(name)
-    stores.live.require_writable(shard)
+    stores.live.require_open(shard)
     publish_changes(stores, shard)
     marker = stores.live.marker(shard)
     if marker.position:

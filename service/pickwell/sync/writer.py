@@ -43,7 +43,7 @@ def tend(stores: Stores, cursor: Cursor) -> bool:
     # Another process at work also makes the two differ for a moment, but it moves the cursor.
     if not is_sound and stores.cursor(shard) == cursor:
         recover(stores, shard, marker)
-    return steps >= MAX_STEPS
+    return steps >= MAX_STEPS or (is_sound and marker.needs_sweep)
 
 
 def tend_all(stores: Stores) -> bool:

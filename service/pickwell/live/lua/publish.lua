@@ -1,28 +1,29 @@
-#!lua
--- Apply the next change of configuration.
--- KEYS: marker, generations, experiment
--- ARGV: the change's number, its generation, its version, and the definition ('' for a deletion)
--- Reply: 1, also where it was applied before; or nil where the shard is closed or lacks a change.
+#!lua flags=allow-oom
+-- Apply changes of configuration, all at once. Runs when memory is full, since a reset frees it.
+-- KEYS: marker, generations, then each experiment that changed
+-- ARGV: the numbers of the change before the first and of the last, then each experiment's
+--   generation, version and definition (0, 0 and '' for a deletion)
+-- Reply: 1, also where they were applied before; or nil where the shard is closed or lacks one.
 
 --include marker.lua
 
-local generations_key, experiment_key = KEYS[2], KEYS[3]
-local number, generation, version, definition = tonumber(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
-
 local marker = read_hash(marker_key)
-if not is_open(marker) or number > marker.published + 1 then return nil end
-if number <= tonumber(marker.published) then return 1 end
+if not is_open(marker) or tonumber(ARGV[1]) > tonumber(marker.published) then return nil end
+if tonumber(ARGV[2]) <= tonumber(marker.published) then return 1 end
 
-local running = redis.call('HGET', experiment_key, 'generation')
-if running and (running ~= generation or definition == '') then
-  redis.call('UNLINK', experiment_key)
-  redis.call('SREM', generations_key, running)
-  redis.call('HSET', marker_key, 'sweep_wanted', 1)
+for place = 3, #KEYS do
+  local key, generation, version, definition = KEYS[place], unpack(ARGV, 3 * place - 6, 3 * place - 4)
+  local running = redis.call('HGET', key, 'generation')
+  if running and running ~= generation then
+    redis.call('UNLINK', key)
+    redis.call('SREM', KEYS[2], running)
+    redis.call('HSET', marker_key, 'sweep_wanted', 1)
+  end
+  if definition ~= '' then
+    redis.call('HSET', key, 'generation', generation, 'version', version, 'definition', definition)
+    redis.call('HSETNX', key, 'revision', 0)
+    redis.call('SADD', KEYS[2], generation)
+  end
 end
-if definition ~= '' then
-  redis.call('HSET', experiment_key, 'generation', generation, 'version', version, 'definition', definition)
-  redis.call('HSETNX', experiment_key, 'revision', 0)
-  redis.call('SADD', generations_key, generation)
-end
-redis.call('HSET', marker_key, 'published', number)
+redis.call('HSET', marker_key, 'published', ARGV[2])
 return 1
