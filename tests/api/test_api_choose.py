@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pickwell.decisions.distinct import Turns
+from pickwell.decisions.distinct import DistinctArms
 from pickwell.domain.errors import PickwellError
 from pickwell.policies import POLICY_NAMES
 from tests.api.calls import Trial, ok, problem, together
@@ -207,9 +207,9 @@ def test_a_distinct_slot_may_have_just_the_arms_that_let_the_page_be_filled(offe
     pages = [page for page in product(*offered) if len(set(page)) == len(page)]
     if not pages:
         with pytest.raises(PickwellError, match="slots need distinct arms"):
-            Turns(offered)
+            DistinctArms(offered)
         return
-    turns = Turns(offered)
+    turns = DistinctArms(offered)
     for slot, arms in enumerate(offered):
         free = arms - turns.begin(slot)
         assert free == {page[slot] for page in pages}

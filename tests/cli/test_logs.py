@@ -6,7 +6,7 @@ import secrets
 
 import pytest
 
-from pickwell.domain.tickets import Signer
+from pickwell.domain.tickets import DecisionToken, Signer
 from pickwell.logs import JsonFormatter
 
 
@@ -38,7 +38,7 @@ def test_passwords(text):
 
 def test_keys_and_decision_ids():
     key = f"pw_admin_{secrets.token_urlsafe(32)}"
-    decision_id = Signer(b"secret").sign("banner", 1, (1, 2, 0, 4, 5, 6, 0.5))
+    decision_id = Signer(b"secret").sign(DecisionToken("banner", 1, 1, 2, 0, 4, 5, 6, 0.5))
     assert logged(f"{key} GET /click/{decision_id}?a")["message"] == "*** GET /click/***?a"
 
 

@@ -9,11 +9,11 @@ from pickwell.audit import checkpoints
 from pickwell.domain.changes import NewExperiment
 from pickwell.domain.shards import shard_of
 from pickwell.experiments.managing import Manager
-from pickwell.live.counter import Counter
+from pickwell.live.commands import NEVER, Commands, Result
 from pickwell.live.scripts import APPLY
 from pickwell.sync.drain import drain
 
-_SOURCE = APPLY.source.replace("local now = clock_ms()", "local now = call.now_ms")
+_SOURCE = APPLY.source.replace("now = shard_time_ms(stored)", "now = call.now_ms")
 assert APPLY.source != _SOURCE
 
 _names = map(str, itertools.count())
@@ -32,17 +32,17 @@ class Clocked:
         Manager(stores, None).create(new)
         snapshot = self.snapshot()
         self.experiment, self._epoch = snapshot.experiment, snapshot.position.epoch
-        self._target = self.counter(timeout_ms=1).target(self.experiment, self._epoch)
+        self._target = self.commands(timeout_ms=1).target(self.name, self.experiment, self._epoch)
 
-    def counter(self, timeout_ms):
+    def commands(self, timeout_ms):
         url, deployment = self._stores.redis_url, self._stores.deployment
-        return Counter(url, deployment, timeout_ms=timeout_ms, max_backlog_events=1)
+        return Commands(url, deployment, timeout_ms=timeout_ms, max_backlog_events=1)
 
     def snapshot(self):
         return self._stores.live.read(self.name)
 
     def choose(self, arms, probabilities):
-        """The ticket of each pull."""
+        """Each decision, packed."""
         everything = f"{2 ** len(self.experiment.arms) - 1:x}"
         draws = list(zip(arms, probabilities, strict=True))
         steps = [{"arm": arm, "probability": p, "choices": everything} for arm, p in draws]
@@ -70,9 +70,10 @@ class Clocked:
             return checkpoints.load(connection, self.experiment, self.now_ms)
 
     def _apply(self, steps):
-        call = {"number": next(_calls), "max_backlog": 10**9}
+        call = {"number": next(_calls), "max_backlog": 10**9, "experiments": 1}
         call |= {"now_ms": self.now_ms, "not_after_ms": self.now_ms}
-        keys, arguments = self._target[:5], self._target[5:]
-        reply = self._script(keys, [*arguments, orjson.dumps(call), orjson.dumps(steps)])
-        assert reply[0] == b"applied"
-        return reply[2], orjson.loads(reply[4])
+        call["requests"] = [{"experiments": [1] * len(steps)}]
+        arguments = [orjson.dumps(call), *self._target, NEVER, NEVER, 0, *map(orjson.dumps, steps)]
+        _, outcomes, [result] = self._script(["last reply"], arguments)
+        assert Result(*result).status == b"applied"
+        return Result(*result).batch, orjson.loads(outcomes)

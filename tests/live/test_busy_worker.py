@@ -5,30 +5,34 @@ import gc
 import time
 import weakref
 
-import numpy as np
+import pytest
 
-from pickwell.decisions.view import View
+from pickwell.decisions.batcher import Batcher
+from pickwell.decisions.cache import Cache, CachedExperiment
 
 
-def test_a_dropped_view_is_freed_without_the_collector(clocked):
-    view = View(clocked(arms=3).snapshot(), (), np.random.default_rng(1))
-    view.dealer.deal([{"choices": view.dealer.all_choices}], view.evidence)
-    held = [weakref.ref(part) for part in (view, view.dealer, view.snapshot, view.experiment)]
+@pytest.mark.parametrize("policy", ["auto", "ucb"])
+def test_a_dropped_experiment_is_freed_without_the_collector(clocked, policy):
+    live = clocked(arms=3, policy=policy)
+    cached = CachedExperiment(live.snapshot(), live.commands(timeout_ms=1))
+    cached.draws.draw(cached.all_choices)
+    held = [weakref.ref(part) for part in (cached, cached.draws, cached.experiment)]
     gc.disable()
     try:
-        del view
-        assert [part() for part in held] == [None] * 4
+        del cached
+        assert [part() for part in held] == [None] * 3
     finally:
         gc.enable()
 
 
 async def test_replies_that_waited_for_a_busy_worker_are_not_timeouts(clocked):
-    experiment = clocked(arms=3)
-    counter = experiment.counter(timeout_ms=400)
-    await counter.read(experiment.name, None)
-    reads = asyncio.gather(*(counter.read(experiment.name, None) for _ in range(64)))
-    while not reads.done():
+    live = clocked(arms=3)
+    commands = live.commands(timeout_ms=400)
+    batcher = Batcher(commands, Cache(commands))
+    await batcher.load(live.name)
+    loads = asyncio.gather(*(batcher.load(live.name) for _ in range(20)))
+    while not loads.done():
         await asyncio.sleep(0)
         time.sleep(0.45)  # Every turn of the loop outlasts the time-out.
-    assert [snapshot.experiment.name for snapshot in await reads] == [experiment.name] * 64
-    await counter.close()
+    assert [cached.name for cached in await loads] == [live.name] * 20
+    await commands.close()

@@ -108,7 +108,7 @@ def test_a_purge_leaves_no_trace_and_harms_no_neighbour(pickwell, redis):
 
 def lasting_keys(redis):
     """A worker's note of its last call expires by itself within seconds."""
-    return {key for key in redis.scan_iter(count=10_000) if ":lane:" not in key}
+    return {key for key in redis.scan_iter(count=10_000) if ":reply:" not in key}
 
 
 @only_on("sqlite")

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pickwell.domain.errors import Code, PickwellError
 
 
-class Turns:
+class DistinctArms:
     def __init__(self, offered: Sequence[Set[str]]) -> None:
         """`offered` holds the names that each slot may have. Refuses where they are too few."""
         self._waiting = {slot: set(arms) for slot, arms in enumerate(offered)}

@@ -1,15 +1,11 @@
 """Which arms a request may have, and when it is answered without a counted draw."""
 
-from collections.abc import Set
-
-from pickwell.decisions.view import View
 from pickwell.domain.answers import Reason
-from pickwell.domain.choices import choices_among
 from pickwell.domain.errors import Code, PickwellError, unseen_in
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.limits import MAX_NAME_LENGTH
 from pickwell.domain.requests import ChooseRequest
-from pickwell.live.steps import Step
+from pickwell.domain.subjects import is_placeholder
 
 
 def allowed_arms(experiment: Experiment, request: ChooseRequest) -> dict[str, int]:
@@ -42,28 +38,10 @@ def reason_not_to_count(experiment: Experiment, request: ChooseRequest) -> Reaso
         return experiment.status
     if not request.counted:
         return "requested"
-    if experiment.sticky and request.subject is None:
+    if not experiment.sticky:
+        return None
+    if request.subject is None:
         detail = f"subject is required, since {experiment.name!r} is sticky."
         raise PickwellError(Code.SUBJECT_REQUIRED, detail)
-    return None
-
-
-def choices_of(view: View, request: ChooseRequest, taken: Set[str]) -> str | None:
-    """What the draw may pick from; None where other slots have taken it all."""
-    allowed = allowed_arms(view.experiment, request)
-    if allowed is view.experiment.active_arms and not taken:
-        return view.dealer.all_choices
-    free = [index for name, index in allowed.items() if name not in taken]
-    return choices_among(free) if free else None
-
-
-def uncounted_arm(view: View, request: ChooseRequest, taken: Set[str]) -> int:
-    experiment = view.experiment
-    allowed = allowed_arms(experiment, request)
-    free = {name: index for name, index in allowed.items() if name not in taken} or allowed
-    if request.force_arm is None and experiment.status == "active":
-        step = Step(choices=choices_among(free.values()))
-        view.dealer.deal([step], view.evidence)
-        view.dealer.reconsider()
-        return step["arm"]
-    return experiment.standby_among(free)
+    # All visitors with such a subject would share one decision.
+    return "placeholder_subject" if is_placeholder(request.subject) else None

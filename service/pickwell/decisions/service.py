@@ -1,28 +1,36 @@
 """One worker's side of the decision loop, put together."""
 
-from pickwell.decisions.choosing import Chooser
+from pickwell.decisions.batcher import Batcher
+from pickwell.decisions.cache import Cache
+from pickwell.decisions.choose import Chooser
 from pickwell.decisions.clicks import Clicks
-from pickwell.decisions.lanes import Lanes
-from pickwell.decisions.rewarding import Rewarder
-from pickwell.decisions.views import Views
-from pickwell.live.counter import Counter
+from pickwell.decisions.fallback import Fallback
+from pickwell.decisions.reward import Rewarder
+from pickwell.decisions.slots import SlotFiller
+from pickwell.domain.answers import Choice
+from pickwell.domain.requests import ChooseBatch
+from pickwell.live.commands import Commands
 from pickwell.settings import Settings
 from pickwell.stores import Stores
 
 
 class Decisions:
     def __init__(self, stores: Stores, settings: Settings) -> None:
-        self._counter = Counter(
+        self._commands = Commands(
             stores.redis_url,
             stores.deployment,
             timeout_ms=settings.redis_timeout_ms,
             max_backlog_events=settings.max_backlog_events,
         )
-        views = Views(self._counter, stores.database)
-        lanes = Lanes(self._counter, views)
-        self.chooser = Chooser(lanes, views, stores.signer)
-        self.rewarder = Rewarder(lanes, stores.signer)
-        self.clicks = Clicks(self.rewarder, lanes, stores.signer, stores.database)
+        cache = Cache(self._commands)
+        self._batcher = Batcher(self._commands, cache)
+        self._fallback = Fallback(cache, stores.database)
+        self.chooser = Chooser(self._batcher, self._fallback, stores.signer)
+        self.rewarder = Rewarder(self._batcher, stores.signer)
+        self.clicks = Clicks(self.rewarder, self.chooser, stores.signer, stores.database)
+
+    async def choose_batch(self, batch: ChooseBatch, links: str) -> list[Choice]:
+        return await SlotFiller(self.chooser, self._batcher, self._fallback, batch, links).fill()
 
     async def close(self) -> None:
-        await self._counter.close()
+        await self._commands.close()

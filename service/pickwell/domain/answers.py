@@ -13,6 +13,7 @@ Reason = Literal[
     "concluded",
     "forced",
     "requested",
+    "placeholder_subject",
     "ineligible",
     "exhausted",
     "refused",

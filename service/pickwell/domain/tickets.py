@@ -14,36 +14,40 @@ _SIGNATURE_BYTES = 16
 _TO_URL = bytes.maketrans(b"+/", b"-_")
 _FROM_URL = bytes.maketrans(b"-_", b"+/")
 
-# Epoch, batch, arm, pull, decided_ms, window_seconds, probability. Pull 0 is an uncounted answer.
-Ticket = tuple[int, int, int, int, int, int, float]
+# A `DecisionToken` from `epoch` on, as Redis keeps it.
+PackedDecision = tuple[int, int, int, int, int, int, float]
 
 
-class Token(NamedTuple):
+class DecisionToken(NamedTuple):
+    """The contents of a decision id, or of the click link of an uncounted answer."""
+
     experiment: str
     generation: int
-    ticket: Ticket
+    epoch: int = 0
+    batch: int = 0
+    arm: int = 0
+    pull: int = 0  # its place among the arm's pulls, from 1; 0 for an uncounted answer
+    decided_ms: int = 0
+    window_seconds: int = 0
+    probability: float = 0.0
 
     @property
-    def arm(self) -> int:
-        return self.ticket[2]
+    def packed(self) -> PackedDecision:
+        return self[2:]
 
     @property
     def is_counted(self) -> bool:
-        return self.ticket[3] > 0
-
-
-def uncounted_ticket(arm: int) -> Ticket:
-    return (0, 0, arm, 0, 0, 0, 0.0)
+        return self.pull > 0
 
 
 class Signer:
     def __init__(self, secret: bytes) -> None:
         self._keyed = blake2b(key=secret, digest_size=_SIGNATURE_BYTES)
 
-    def sign(self, experiment: str, generation: int, ticket: Ticket) -> str:
-        return self._signed(_LAYOUT.pack(_FORMAT, generation, *ticket) + experiment.encode())
+    def sign(self, token: DecisionToken) -> str:
+        return self._signed(_LAYOUT.pack(_FORMAT, *token[1:]) + token.experiment.encode())
 
-    def open(self, text: str) -> Token:
+    def open(self, text: str) -> DecisionToken:
         try:
             body = a2b_base64(text.encode().translate(_FROM_URL) + b"==")[:-_SIGNATURE_BYTES]
             # Comparing whole texts also refuses other spellings of the same bytes.
@@ -51,10 +55,13 @@ class Signer:
         except ValueError:
             is_ours = False
         if not is_ours:
-            detail = "This service did not issue that decision id: it may be cut short or altered."
+            causes = "it may be cut short, altered, or from another deployment of Pickwell"
+            detail = f"This service did not issue that decision id: {causes}."
             raise PickwellError(Code.INVALID_DECISION_ID, detail)
-        values = _LAYOUT.unpack_from(body)
-        return Token(body[_LAYOUT.size :].decode(), values[1], values[2:])
+        if len(body) <= _LAYOUT.size or body[0] != _FORMAT:
+            detail = "That decision id has a format that this release of Pickwell does not know."
+            raise PickwellError(Code.INVALID_DECISION_ID, detail)
+        return DecisionToken(body[_LAYOUT.size :].decode(), *_LAYOUT.unpack_from(body)[1:])
 
     def _signed(self, body: bytes) -> str:
         signature = self._keyed.copy()

@@ -12,12 +12,14 @@ class Keys:
         self.epochs = f"{self.prefix}epochs"
         self.generations = f"{self.prefix}generations"
         self.all_memos = f"{self.prefix}memo:"
+        self._replies = f"pickwell:{deployment}:reply:{{{shard}}}:"
 
     def experiment(self, name: str) -> str:
         return f"{self.prefix}experiment:{name}"
 
-    def lane(self, worker: str, name: str) -> str:
-        return f"{self.prefix}lane:{worker}:{name}"
+    def last_reply(self, worker: str) -> str:
+        """Outside the prefix that a rebuild clears, since the call may have spanned shards."""
+        return f"{self._replies}{worker}"
 
     def memos(self, generation: int) -> str:
         return f"{self.all_memos}{generation}:"

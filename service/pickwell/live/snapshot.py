@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 from pickwell.domain.events import Position
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.stored import read_stored
-from pickwell.live.scripts import recovering
 from pickwell.statistics.packing import NO_DELAYS, ROW_BYTES, unpack, untried_arm
 from pickwell.statistics.state import State
 
@@ -20,27 +19,27 @@ class Snapshot:
     experiment: Experiment
     position: Position
     now_ms: int
-    revision: int  # grows by one with each batch that changes the state
     fields: dict[bytes, bytes]
 
     @classmethod
-    def parse(cls, reply: Sequence[Any] | None, known: "Snapshot | None" = None) -> Self | None:
-        """Read a reply of `lua/read.lua`; None where there is no such experiment."""
-        if reply is None:
-            raise recovering()
-        epoch, batch, now_ms = reply[:3]
-        fields = dict(zip(reply[3::2], reply[4::2], strict=True))
-        if not fields:
-            return None
-        if known and b"definition" not in fields:
-            experiment = known.experiment
-        else:
-            experiment = read_stored(Experiment, fields.pop(b"definition"))
-        return cls(experiment, Position(epoch, batch), now_ms, int(fields[b"revision"]), fields)
+    def parse(
+        cls, position: Position, now_ms: int, flat: Sequence[bytes], known: Experiment | None = None
+    ) -> Self:
+        """From a hash as Redis lists it. The known definition stands in where that is left out."""
+        fields = as_mapping(flat)
+        if known is None or b"definition" in fields:
+            known = read_stored(Experiment, fields.pop(b"definition"))
+        return cls(known, position, now_ms, fields)
 
     @property
-    def definition_tag(self) -> str:
-        return f"{self.position.epoch}:{self.experiment.generation}:{self.experiment.version}"
+    def revision(self) -> int:
+        """Grows by one with each pull and each learned reward. Compare it within one epoch."""
+        return int(self.fields.get(b"revision", 0))
+
+    @property
+    def rewards(self) -> int:
+        """The part of the revision that rewards make up."""
+        return int(self.fields.get(b"rewards", 0))
 
     def state(self) -> State:
         untried, field = untried_arm(self.experiment.rules), self.fields.get
@@ -49,6 +48,10 @@ class Snapshot:
             for newest, history in map(_field_names, range(len(self.experiment.arms)))
         ]
         return unpack(arms, field(b"delays", NO_DELAYS), self.now_ms)
+
+
+def as_mapping(flat: Sequence[bytes]) -> dict[bytes, bytes]:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
 def state_fields(arms: Mapping[int, bytes], delays: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 from pickwell.domain import limits
 from pickwell.domain.choices import encode_choices
 from pickwell.domain.experiment import Experiment
-from pickwell.domain.tickets import Ticket
+from pickwell.domain.tickets import PackedDecision
 from pickwell.statistics.history import FINEST_BUCKET_MS
 
 
@@ -32,7 +32,7 @@ class Terms(TypedDict):
 
 
 class Step(TypedDict, total=False):
-    """A reward where it has a `value`, else a choose."""
+    """A reward if it has a `value`; else a choose, which is counted if it has a `probability`."""
 
     arm: int
     subject: str
@@ -44,15 +44,20 @@ class Step(TypedDict, total=False):
     context: str
 
     value: float
-    ticket: Ticket
+    ticket: PackedDecision
     once: bool  # counts only as the decision's first reward
 
 
 # A choose's outcome is its pull's number, or one of
-#   ["sticky", ticket], ["replayed", ticket], ["ineligible"], ["key_reused"].
+#   ["sticky", decision], ["replayed", decision], ["uncounted"], ["ineligible"], ["key_reused"].
 # A reward's is a `LoggedReward`, or one of
-#   ["duplicate", arm, n, q], ["out_of_range", sum], ["lost"], ["unknown_subject"], ["key_reused"].
+#   ["duplicate", arm, n, q], ["out_of_range", sum], ["lost"], ["foreign"], ["unknown_subject"],
+#   ["key_reused"].
 Outcome = int | list[Any]
+
+
+def is_earlier_decision(outcome: Outcome) -> bool:
+    return isinstance(outcome, list) and outcome[0] in ("sticky", "replayed")
 
 
 class LoggedReward(NamedTuple):
@@ -69,7 +74,7 @@ class LoggedReward(NamedTuple):
     is_new_pull: bool
 
 
-def terms_of(experiment: Experiment, epoch: int) -> Terms:
+def header_of(experiment: Experiment, epoch: int) -> Terms:
     longest_ms = experiment.longest_window_seconds * 1000
     terms = Terms(
         generation=experiment.generation,

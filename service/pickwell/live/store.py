@@ -69,8 +69,11 @@ class LiveStore:
 
     def read(self, name: str) -> Snapshot | None:
         keys = self.keys[shard_of(name)]
-        reply = scripts.READ.run(self.client, [keys.marker, keys.experiment(name)], [""])
-        return Snapshot.parse(reply)
+        reply = scripts.READ.run(self.client, [keys.marker, keys.experiment(name)])
+        if reply is None:
+            raise recovering()
+        epoch, batch, now_ms, fields = reply
+        return Snapshot.parse(Position(epoch, batch), now_ms, fields) if fields else None
 
     def publish(self, shard: int, after: int, last: int, changed: Definitions) -> None:
         """Apply the changes with the numbers from `after`, exclusive, to `last`."""

@@ -16,6 +16,7 @@ from pickwell.domain.errors import invalid
 from pickwell.domain.events import RewardSource
 from pickwell.domain.fields import Output, time_of, unix_ms_of
 from pickwell.domain.pages import Limit, Page
+from pickwell.domain.tickets import DecisionToken
 from pickwell.reports.selection import Selection, find_generation
 from pickwell.stores import Stores
 
@@ -117,7 +118,7 @@ def entries(
         if not with_ids or row.probability is None:
             return None
         pull = (row.arm, row.pull, row.decided_ms, row.window_seconds, row.probability)
-        return stores.signer.sign(name, generation, (row.epoch, row.batch, *pull))
+        return stores.signer.sign(DecisionToken(name, generation, row.epoch, row.batch, *pull))
 
     def entry(row: Row[Any]) -> LoggedDecision:
         own = rewards.get((row.arm, row.pull), [])

@@ -6,7 +6,7 @@ import numpy as np
 
 from pickwell.statistics import delay
 from pickwell.statistics.arrays import Floats, Ints
-from pickwell.statistics.history import bucket_starts, bucket_widths
+from pickwell.statistics.history import History, bucket_starts, bucket_widths
 from pickwell.statistics.rules import Rules
 from pickwell.statistics.state import PULLS, REWARDS, TOTAL, State, opened
 
@@ -28,6 +28,15 @@ class Evidence:
     def with_pulls(self, counts: Ints | Floats) -> "Evidence":
         """The same, after these further pulls, made just now and still waiting for a reward."""
         return Evidence(self.state, self.rules, self.now_ms, self._fresh + counts.astype(float))
+
+    def forget_history(self) -> None:
+        """Work out all that needs the age buckets, and free them: they are most of the memory."""
+        _ = self.sums, self.tried, self.settled
+        self.state = State(
+            q=self.state.q, sums=self.state.sums, delays=self.state.delays, load_history=_forgotten
+        )
+        for name in ("_buckets", "_ages_ms", "_fading"):
+            vars(self).pop(name, None)
 
     @property
     def width(self) -> float:
@@ -152,3 +161,7 @@ class Evidence:
         youngest_ms, oldest_ms = self._ages_ms
         half_lives = (youngest_ms + oldest_ms) / (2 * (self.rules.half_life_ms or np.inf))
         return np.where(half_lives < _FORGOTTEN_AFTER, 0.5**half_lives, 0)
+
+
+def _forgotten() -> History:
+    raise RuntimeError("Work this figure out in Evidence.forget_history, while the buckets last.")

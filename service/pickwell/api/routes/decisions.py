@@ -28,7 +28,7 @@ async def choose_batch(body: ChooseBatch, request: CurrentRequest) -> Choices:
     request.charge_slots(len(body.items))
     if request.caller.role is Role.BROWSER:
         body = body.model_copy(update={"items": list(map(request.unless_crawled, body.items))})
-    return {"items": await request.services.decisions.chooser.choose_batch(body, request.links)}
+    return {"items": await request.services.decisions.choose_batch(body, request.links)}
 
 
 async def reward(body: RewardRequest, request: CurrentRequest) -> RewardResult:

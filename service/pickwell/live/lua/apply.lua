@@ -1,62 +1,147 @@
-#!lua
--- Count a batch of chooses and rewards, and append it to the stream.
--- KEYS: marker, stream, epochs, experiment, lane
--- ARGV: the prefix of the generation's memos; the terms, the call and the steps, each as JSON
--- Reply: applied, now, batch, revision, outcomes, then the fields that changed;
---   or a refusal and now: closed, stale, expired or backlog. A refusal writes nothing.
+#!lua flags=allow-cross-slot-keys
+-- Count one call's chooses and rewards, for any number of experiments, and append them to the
+-- streams. Each experiment is accepted or refused by itself, and a refusal writes nothing.
+-- KEYS: where this worker's last reply is kept
+-- ARGV: the call, as JSON; EXPERIMENT_ARGUMENTS for each experiment; each step, as JSON
+-- Reply: the clock, each step's outcome as JSON (null: not applied), and each experiment's result.
+-- `live/commands.py` describes all of these.
 
 --include marker.lua
+--include arms.lua
+--include records.lua
+--include steps.lua
 
-local stream_key, epochs_key, experiment_key, lane_key = KEYS[2], KEYS[3], KEYS[4], KEYS[5]
-local memo_prefix, terms, call = ARGV[1], cjson.decode(ARGV[2]), cjson.decode(ARGV[3])
-local now = clock_ms()
+local EXPERIMENT_ARGUMENTS = 9
+local call = cjson.decode(ARGV[1])
 
-local last_call = redis.call('GET', lane_key)
+local last_call = redis.call('GET', KEYS[1])
 if last_call then
   local number, reply = cmsgpack.unpack(last_call)
   if number == call.number then return reply end
-  if number > call.number then return { 'expired', now } end
-end
-
-local marker = read_hash(marker_key)
-if not is_open(marker) then return { 'closed', now } end
-local epoch, batch = tonumber(marker.epoch), marker.batch + 1
-
-local stored = redis.call('HMGET', experiment_key, 'generation', 'version', 'revision')
-local revision = tonumber(stored[3])
-if
-  tonumber(stored[1]) ~= terms.generation
-  or tonumber(stored[2]) ~= terms.version
-  or epoch ~= terms.epoch
-  or (call.revision and call.revision ~= revision)
-then
-  return { 'stale', now }
+  if number > call.number then return { clock_ms() } end
 end
 -- The caller has given up, and has answered without us.
-if now > call.not_after_ms then return { 'expired', now } end
-if marker.events - marker.drained >= call.max_backlog then return { 'backlog', now } end
+if call.not_after_ms and clock_ms() > call.not_after_ms then return { clock_ms() } end
 
---include arms.lua
---include memos.lua
---include steps.lua
+local shards = {}
 
-local outcomes, events = {}, 0
-for place, step in ipairs(cjson.decode(ARGV[4])) do
-  local outcome, added = (step.value and reward or choose)(step)
-  outcomes[place], events = outcome, events + added
+local function shard_at(key)
+  if not shards[key] then
+    local stored = read_hash(key)
+    shards[key] = {
+      is_open = is_open(stored), now = shard_time_ms(stored), epoch = tonumber(stored.epoch) or 0,
+      batch = tonumber(stored.batch) or 0, events = tonumber(stored.events), drained = stored.drained,
+    }
+  end
+  return shards[key]
 end
-outcomes = '[' .. table.concat(outcomes, ',') .. ']'
-if events == 0 then return { 'applied', now, batch, revision, outcomes } end
 
-local fields = changed_fields()
-redis.call('HSET', experiment_key, 'revision', revision + 1, unpack(fields))
-redis.call('HSET', marker_key, 'batch', batch, 'events', marker.events + events)
-redis.call(
-  'XADD', stream_key, string.format('%d-%d', epoch, batch),
-  'events_before', marker.events, 'now', now, 'terms', ARGV[2], 'steps', ARGV[4],
-  'outcomes', outcomes, 'memos', written_memos[1] and cjson.encode(written_memos) or '[]'
-)
--- A repeat of this call gets no fields, and so a revision that sends its caller to read them.
-local repeated = cmsgpack.pack(call.number, { 'applied', now, batch, -1, outcomes })
-redis.call('SET', lane_key, repeated, 'PXAT', call.not_after_ms + 1000)
-return { 'applied', now, batch, revision + 1, outcomes, unpack(fields) }
+local function is_due(experiment)
+  return experiment.revision >= experiment.due_revision or experiment.rewards >= experiment.due_rewards
+end
+
+local function status_of(experiment, generation, version)
+  local shard, header = experiment.shard, experiment.header
+  if not shard.is_open then return 'closed' end
+  if not generation then return 'unknown' end
+  if generation ~= header.generation or version ~= header.version or shard.epoch ~= header.epoch then
+    return 'outdated'
+  end
+  return shard.events - shard.drained < call.max_backlog and 'applied' or 'backlog'
+end
+
+local function open_experiment(first_argument)
+  local shard_key, stream_key, epochs_key, key, record_prefix, header_json, due_revision, due_rewards, wants_changes =
+    unpack(ARGV, first_argument, first_argument + EXPERIMENT_ARGUMENTS - 1)
+  local stored = redis.call('HMGET', key, 'generation', 'version', 'revision', 'rewards')
+  local shard, revision = shard_at(shard_key), tonumber(stored[3]) or 0
+  local experiment = {
+    key = key, stream_key = stream_key, epochs_key = epochs_key, record_prefix = record_prefix,
+    shard = shard, now = shard.now, header = cjson.decode(header_json), header_json = header_json,
+    previous_revision = revision, revision = revision, rewards = tonumber(stored[4]) or 0,
+    due_revision = tonumber(due_revision), due_rewards = tonumber(due_rewards),
+    wants_changes = wants_changes == '1', events = 0, arms = {}, steps = {}, outcomes = {},
+  }
+  experiment.status = status_of(experiment, tonumber(stored[1]), tonumber(stored[2]))
+  experiment.was_due = is_due(experiment)
+  return experiment
+end
+
+-- Write what the steps changed, and log them in one entry. Returns the fields that were written.
+local function commit(experiment)
+  local shard, fields = experiment.shard, changed_fields(experiment)
+  if fields[1] then
+    redis.call('HSET', experiment.key, 'revision', experiment.revision, 'rewards', experiment.rewards, unpack(fields))
+  end
+  redis.call(
+    'XADD', experiment.stream_key, string.format('%d-%d', shard.epoch, experiment.batch),
+    'events_before', shard.events, 'now', shard.now, 'terms', experiment.header_json,
+    'steps', '[' .. table.concat(experiment.steps, ',') .. ']',
+    'outcomes', '[' .. table.concat(experiment.outcomes, ',') .. ']',
+    'memos', experiment.records and cjson.encode(experiment.records) or '[]'
+  )
+  shard.events, shard.is_changed = shard.events + math.max(experiment.events, 1), true
+  return fields
+end
+
+local experiments = {}
+for place = 1, call.experiments do
+  experiments[place] = open_experiment(2 + (place - 1) * EXPERIMENT_ARGUMENTS)
+end
+
+local function may_apply(request)
+  for _, place in ipairs(request.experiments) do
+    local experiment = experiments[place]
+    if experiment.status ~= 'applied' or (request.needs_fresh_draws and experiment.was_due) then
+      return false
+    end
+  end
+  return true
+end
+
+local outcomes, first_step = {}, 2 + call.experiments * EXPERIMENT_ARGUMENTS
+for _, request in ipairs(call.requests) do
+  local goes_on = may_apply(request)
+  for _, place in ipairs(request.experiments) do
+    local outcome, is_other_arm = 'null', false
+    if goes_on then outcome, is_other_arm = apply_step(experiments[place], ARGV[first_step + #outcomes]) end
+    outcomes[#outcomes + 1] = outcome
+    -- The later slots were drawn on the assumption that this one shows the arm drawn for it.
+    if is_other_arm and request.is_distinct then goes_on = false end
+  end
+end
+
+for _, experiment in ipairs(logged_experiments) do experiment.fields = commit(experiment) end
+for key, shard in pairs(shards) do
+  if shard.is_changed then
+    redis.call('HSET', key, 'batch', shard.batch, 'events', shard.events, 'time_ms', shard.now)
+  end
+end
+
+local results = {}
+for place, experiment in ipairs(experiments) do
+  results[place] = {
+    experiment.status, experiment.shard.epoch, experiment.batch or 0, experiment.now,
+    experiment.previous_revision, experiment.revision,
+  }
+end
+local reply = { clock_ms(), '[' .. table.concat(outcomes, ',') .. ']', results }
+if logged_experiments[1] then
+  -- In case this reply is lost. It is kept without the fields, and says so.
+  local repeated = cmsgpack.pack(call.number, { reply[1], reply[2], results, 'repeated' })
+  redis.call('SET', KEYS[1], repeated, 'PXAT', call.not_after_ms + 1000)
+end
+
+for place, experiment in ipairs(experiments) do
+  local status = experiment.status
+  if status == 'outdated' then
+    results[place][7] = redis.call('HGETALL', experiment.key)
+  elseif status == 'applied' or status == 'backlog' then
+    if experiment.was_due or (is_due(experiment) and not experiment.wants_changes) then
+      results[place][7] = state_fields(experiment.key)
+    elseif experiment.wants_changes then
+      results[place][7] = experiment.fields
+    end
+  end
+end
+return reply

@@ -1,18 +1,16 @@
 -- The arm state and its update. `statistics/state.py` is its twin and explains the rule;
 -- `statistics/packing.py` gives the format.
 --
--- An arm is two fields of the experiment's hash: `arm:N` with the head and the newest bucket, and
--- `history:N` with the older buckets, so that most updates rewrite only 112 bytes.
--- Needs: experiment_key, terms, now.
+-- An arm is two fields of the experiment's hash: `arm:N` with the head and the most recent age
+-- buckets, and `history:N` with the older ones. Most updates touch only the first.
 
 local ROW, ROW_BYTES = '<ddddddd', 56
 local Q, START = 1, 1
 local PULLS, REWARDS, TOTAL, SQUARES, WEIGHTS, WEIGHTED_TOTAL = 2, 3, 4, 5, 6, 7
 local FINEST_BUCKET_MS, AGE_IN_WIDTHS = 1024, 3
+-- Merging passes over the whole history, so it waits until this many buckets have been opened.
+local MAX_RECENT_BYTES = 8 * ROW_BYTES
 local DELAY_BINS = 64
-local N = terms.silence_is_zero and PULLS or REWARDS
-
-local loaded_arms, new_delays = {}, {}
 
 local function read_row(packed, place)
   if place * ROW_BYTES > #packed then return nil end
@@ -23,55 +21,75 @@ local function pack_row(row)
   return struct.pack(ROW, unpack(row, 1, 7))
 end
 
-local function load_arm(index)
-  if not loaded_arms[index] then
-    local packed = redis.call('HGET', experiment_key, 'arm:' .. index) or ''
-    loaded_arms[index] = {
-      index = index,
-      head = read_row(packed, 1) or { terms.initial_value, 0, 0, 0, 0, 0, 0 },
-      buckets = { read_row(packed, 2) },
+local function load_arm(experiment, index)
+  if not experiment.arms[index] then
+    local field, header = string.format('arm:%d', index), experiment.header
+    local packed = redis.call('HGET', experiment.key, field) or ''
+    experiment.arms[index] = {
+      experiment = experiment, index = index, field = field,
+      n = header.silence_is_zero and PULLS or REWARDS, -- the sum that is Q's divisor
+      head = read_row(packed, 1) or { header.initial_value, 0, 0, 0, 0, 0, 0 },
+      recent = packed:sub(ROW_BYTES + 1), changed_buckets = {},
     }
   end
-  return loaded_arms[index]
+  return experiment.arms[index]
 end
 
--- Buckets count from the newest and are unpacked in that order, only as far as needed.
+local function history_of(arm)
+  arm.history = arm.history or redis.call('HGET', arm.experiment.key, 'history:' .. arm.index) or ''
+  return arm.history
+end
+
+-- Buckets count from the newest.
 local function bucket_at(arm, place)
-  if not arm.buckets[place] then
-    arm.history = arm.history or redis.call('HGET', experiment_key, 'history:' .. arm.index) or ''
-    arm.buckets[place] = read_row(arm.history, place - 1)
+  return arm.changed_buckets[place]
+    or read_row(arm.recent, place)
+    or read_row(history_of(arm), place - #arm.recent / ROW_BYTES)
+end
+
+local function bucket_to_change(arm, time_ms)
+  local place, bucket = 1, bucket_at(arm, 1)
+  while bucket[START] > time_ms do
+    local older = bucket_at(arm, place + 1)
+    if not older then break end
+    place, bucket = place + 1, older
   end
-  return arm.buckets[place]
+  arm.changed_buckets[place], arm.is_changed = bucket, true
+  return bucket
 end
 
-local function bucket_of(arm, time_ms)
-  local place = 1
-  while arm.buckets[place][START] > time_ms and bucket_at(arm, place + 1) do place = place + 1 end
-  return arm.buckets[place]
+local function pack_changed_buckets(arm)
+  for place, bucket in pairs(arm.changed_buckets) do
+    local part, offset = 'recent', (place - 1) * ROW_BYTES
+    if offset >= #arm.recent then part, offset, arm.is_history_changed = 'history', offset - #arm.recent, true end
+    arm[part] = arm[part]:sub(1, offset) .. pack_row(bucket) .. arm[part]:sub(offset + ROW_BYTES + 1)
+  end
+  arm.changed_buckets = {}
 end
 
-local function bucket_width(time_ms, at_least)
+local function bucket_width(time_ms, at_least, now)
   local wider = at_least * 2
   while now - (time_ms - time_ms % wider) >= AGE_IN_WIDTHS * wider do wider = wider * 2 end
   return wider / 2
 end
 
-local function start_bucket(arm, start_ms)
-  local merged, width, place = { { start_ms, 0, 0, 0, 0, 0, 0 } }, FINEST_BUCKET_MS, 1
-  local bucket = arm.buckets[1]
-  while bucket do
-    width = bucket_width(bucket[START], width)
-    bucket[START] = bucket[START] - bucket[START] % width
-    local newer = merged[#merged]
-    if newer[START] == bucket[START] then
-      for sum = PULLS, WEIGHTED_TOTAL do newer[sum] = newer[sum] + bucket[sum] end
+local function merge_buckets(arm)
+  local packed, now = arm.recent .. history_of(arm), arm.experiment.now
+  local rows, width, newer_start = {}, FINEST_BUCKET_MS, nil
+  for offset = 1, #packed, ROW_BYTES do
+    local row, stored_start = packed:sub(offset, offset + ROW_BYTES - 1), struct.unpack('<d', packed, offset)
+    width = bucket_width(stored_start, width, now)
+    local start = stored_start - stored_start % width
+    if start == newer_start then
+      local newer, older = read_row(rows[#rows], 1), read_row(row, 1)
+      for sum = PULLS, WEIGHTED_TOTAL do newer[sum] = newer[sum] + older[sum] end
+      rows[#rows] = pack_row(newer)
     else
-      merged[#merged + 1] = bucket
+      rows[#rows + 1] = start == stored_start and row or struct.pack('<d', start) .. row:sub(9)
     end
-    place = place + 1
-    bucket = bucket_at(arm, place)
+    newer_start = start
   end
-  arm.buckets, arm.history = merged, ''
+  arm.recent, arm.history, arm.is_history_changed = rows[1], table.concat(rows, '', 2), true
 end
 
 local function add(arm, bucket, sum, amount)
@@ -82,73 +100,72 @@ end
 -- The step Q <- Q + step * (0 - Q), taken once N has grown.
 local function open_outcome(arm, bucket, weight)
   local head = arm.head
-  head[Q] = head[Q] - (terms.step_size or 1 / head[N]) * head[Q]
+  head[Q] = head[Q] - (arm.experiment.header.step_size or 1 / head[arm.n]) * head[Q]
   add(arm, bucket, WEIGHTS, weight)
 end
 
 local function record_pull(arm, weight)
-  local start_ms = now - now % FINEST_BUCKET_MS
-  if not arm.buckets[1] or arm.buckets[1][START] < start_ms then start_bucket(arm, start_ms) end
-  local bucket = bucket_of(arm, now)
+  local experiment = arm.experiment
+  local start_ms = experiment.now - experiment.now % FINEST_BUCKET_MS
+  if arm.recent == '' or struct.unpack('<d', arm.recent) < start_ms then
+    pack_changed_buckets(arm)
+    arm.recent = struct.pack(ROW, start_ms, 0, 0, 0, 0, 0, 0) .. arm.recent
+  end
+  local bucket = bucket_to_change(arm, experiment.now)
   add(arm, bucket, PULLS, 1)
-  if terms.silence_is_zero then open_outcome(arm, bucket, weight) end
-  arm.changed = true
+  if experiment.header.silence_is_zero then open_outcome(arm, bucket, weight) end
+  experiment.revision = experiment.revision + 1
   return arm.head[PULLS]
 end
 
-local function delay_bin(delay_ms)
-  if delay_ms < 16 then return 0 end
+local function record_delay(experiment, delay_ms)
   local fraction, exponent = math.frexp(delay_ms / 16)
-  return math.min(2 * exponent - (fraction < 0.75 and 1 or 0), DELAY_BINS - 1)
+  local bin = delay_ms < 16 and 0 or math.min(2 * exponent - (fraction < 0.75 and 1 or 0), DELAY_BINS - 1)
+  local packed = experiment.delays or redis.call('HGET', experiment.key, 'delays') or string.rep('\0', DELAY_BINS * 8)
+  local count = struct.pack('<d', struct.unpack('<d', packed, bin * 8 + 1) + 1)
+  experiment.delays = packed:sub(1, bin * 8) .. count .. packed:sub(bin * 8 + 9)
 end
 
 -- `earlier` holds the total and position of a decision that was rewarded before.
 local function record_reward(arm, decision, value, earlier)
-  local head, bucket = arm.head, bucket_of(arm, decision.decided_ms)
+  local experiment, head, bucket = arm.experiment, arm.head, bucket_to_change(arm, decision.decided_ms)
+  local silence_is_zero, alpha = experiment.header.silence_is_zero, experiment.header.step_size
   local weight = decision.probability and 1 / decision.probability or 0
   if not earlier then
     add(arm, bucket, REWARDS, 1)
-    if not terms.silence_is_zero then open_outcome(arm, bucket, weight) end
-    if value ~= 0 or not terms.silence_is_zero then
-      local bin = delay_bin(now - decision.decided_ms)
-      new_delays[bin] = (new_delays[bin] or 0) + 1
-    end
+    if not silence_is_zero then open_outcome(arm, bucket, weight) end
+    if value ~= 0 or not silence_is_zero then record_delay(experiment, experiment.now - decision.decided_ms) end
   end
-  local position = earlier and earlier.position or terms.silence_is_zero and decision.pull or head[N]
-  local alpha = terms.step_size
-  head[Q] = head[Q] + value * (alpha and alpha * (1 - alpha) ^ (head[N] - position) or 1 / head[N])
+  local n = head[arm.n]
+  local position = earlier and earlier.position or silence_is_zero and decision.pull or n
+  head[Q] = head[Q] + value * (alpha and alpha * (1 - alpha) ^ (n - position) or 1 / n)
   add(arm, bucket, TOTAL, value)
   add(arm, bucket, SQUARES, value * (value + 2 * (earlier and earlier.total or 0)))
   add(arm, bucket, WEIGHTED_TOTAL, value * weight)
-  arm.changed = true
+  experiment.revision, experiment.rewards = experiment.revision + 1, experiment.rewards + 1
   return position
 end
 
-local function packed_history(arm)
-  local rows = {}
-  for place = 2, #arm.buckets do rows[place - 1] = pack_row(arm.buckets[place]) end
-  return table.concat(rows) .. string.sub(arm.history, #rows * ROW_BYTES + 1)
-end
-
-local function packed_delays()
-  local packed = redis.call('HGET', experiment_key, 'delays') or string.rep('\0', DELAY_BINS * 8)
-  for bin, count in pairs(new_delays) do
-    local sum = struct.pack('<d', struct.unpack('<d', packed, bin * 8 + 1) + count)
-    packed = string.sub(packed, 1, bin * 8) .. sum .. string.sub(packed, bin * 8 + 9)
-  end
-  return packed
-end
-
 -- The fields to write, as name, value, name, value...
-local function changed_fields()
-  local fields = {}
-  local function set(name, value) fields[#fields + 1] = name; fields[#fields + 1] = value end
-  for index, arm in pairs(loaded_arms) do
-    if arm.changed then
-      set('arm:' .. index, pack_row(arm.head) .. pack_row(arm.buckets[1]))
-      if arm.buckets[2] then set('history:' .. index, packed_history(arm)) end
+local function changed_fields(experiment)
+  local fields = experiment.delays and { 'delays', experiment.delays } or {}
+  for index, arm in pairs(experiment.arms) do
+    if arm.is_changed then
+      pack_changed_buckets(arm)
+      if #arm.recent > MAX_RECENT_BYTES then merge_buckets(arm) end
+      local last = #fields
+      fields[last + 1], fields[last + 2] = arm.field, pack_row(arm.head) .. arm.recent
+      if arm.is_history_changed then fields[last + 3], fields[last + 4] = 'history:' .. index, arm.history end
     end
   end
-  if next(new_delays) then set('delays', packed_delays()) end
+  return fields
+end
+
+-- The whole hash but for the definition, which may be large.
+local function state_fields(key)
+  local fields = {}
+  for _, name in ipairs(redis.call('HKEYS', key)) do
+    if name ~= 'definition' then fields[#fields + 1], fields[#fields + 2] = name, redis.call('HGET', key, name) end
+  end
   return fields
 end

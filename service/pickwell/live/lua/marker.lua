@@ -15,8 +15,10 @@ local function read_hash(key)
   return hash
 end
 
+local time, replication_id -- each is asked for once in a run
+
 local function clock_ms()
-  local time = redis.call('TIME')
+  time = time or redis.call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
@@ -27,7 +29,8 @@ end
 
 -- A restart or a failover changes this id, and either may have lost writes.
 local function server_id()
-  return string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+  replication_id = replication_id or string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+  return replication_id
 end
 
 local function is_open(marker)

@@ -1,134 +1,159 @@
--- The steps of a batch. Each returns its outcome as JSON, and how many events that adds to the
--- log; `live/steps.py` describes both. Floats are written with %.17g: cjson would round them.
--- Needs: arms.lua, memos.lua, epochs_key, terms, now, epoch, batch.
+-- What one choose or one reward does. Each returns its outcome as JSON, and how many events that
+-- adds to the log; `live/steps.py` describes both. Floats are written with %.17g: cjson rounds them.
 
-local function ticket_text(arm, pull, probability)
+local logged_experiments = {}
+
+-- The number of the stream entry that will hold what this call does to the experiment.
+local function batch_of(experiment)
+  if not experiment.batch then
+    experiment.shard.batch = experiment.shard.batch + 1
+    experiment.batch = experiment.shard.batch
+    logged_experiments[#logged_experiments + 1] = experiment
+  end
+  return experiment.batch
+end
+
+local function pack_decision(experiment, step, pull)
   return string.format(
-    '[%d,%d,%d,%d,%d,%d,%.17g]', epoch, batch, arm, pull, now, terms.window_seconds, probability
+    '[%d,%d,%d,%d,%d,%d,%.17g]', experiment.shard.epoch, batch_of(experiment), step.arm, pull,
+    experiment.now, experiment.header.window_seconds, step.probability
   )
 end
 
-local function decision_of(ticket)
+local function unpack_decision(packed)
+  local epoch, batch, arm, pull, decided_ms, window_seconds, probability = unpack(packed)
   return {
-    epoch = ticket[1], batch = ticket[2], arm = ticket[3], pull = ticket[4],
-    decided_ms = ticket[5], deadline_ms = ticket[5] + ticket[6] * 1000, probability = ticket[7],
+    epoch = epoch, batch = batch, arm = arm, pull = pull, decided_ms = decided_ms,
+    deadline_ms = decided_ms + window_seconds * 1000, probability = probability,
   }
-end
-
-local function was_lost(decision)
-  if decision.epoch == epoch then return decision.batch >= batch end
-  return decision.batch > tonumber(redis.call('HGET', epochs_key, decision.epoch) or 0)
 end
 
 local function is_among(choices, arm)
   local place = #choices - math.floor(arm / 4)
-  local digit = place > 0 and tonumber(string.sub(choices, place, place), 16) or 0
+  local digit = place > 0 and tonumber(choices:sub(place, place), 16) or 0
   return math.floor(digit / 2 ^ (arm % 4)) % 2 == 1
 end
 
--- For a step whose idempotency key was seen: whether it is the same request, and what was kept.
-local function receipt_of(step)
-  local receipt = step.receipt and recall('receipt:' .. step.receipt)
-  if not receipt then return nil end
+-- For a step whose idempotency key was seen: whether it is the same request, and its answer.
+local function first_answer(experiment, step)
+  local record = step.receipt and read_record(experiment, 'receipt:' .. step.receipt)
+  if not record then return nil end
   local size = #step.fingerprint
-  return { matches = string.sub(receipt, 1, size) == step.fingerprint, kept = receipt:sub(size + 1) }
+  return { is_same_request = record:sub(1, size) == step.fingerprint, text = record:sub(size + 1) }
 end
 
-local function give_receipt(step, kept)
-  remember('receipt:' .. step.receipt, step.fingerprint .. kept, terms.receipt_ms)
+local function keep_answer(experiment, step, text)
+  if not step.receipt then return end
+  write_record(experiment, 'receipt:' .. step.receipt, step.fingerprint .. text, experiment.header.receipt_ms)
 end
 
-local function choose(step)
-  local receipt = receipt_of(step)
-  if receipt then
-    return receipt.matches and '["replayed",' .. receipt.kept .. ']' or '["key_reused"]', 0
+local function choose(experiment, step)
+  local header, answer = experiment.header, first_answer(experiment, step)
+  if answer then
+    if not answer.is_same_request then return '["key_reused"]' end
+    return (answer.text:sub(1, 1) == '[' and '["replayed",' or '[') .. answer.text .. ']'
   end
-  local assigned = terms.sticky and recall('subject:' .. step.subject)
+  local assigned = header.sticky and step.subject and read_record(experiment, 'subject:' .. step.subject)
   if assigned then
-    local decision = decision_of(cjson.decode(assigned))
-    if now <= decision.deadline_ms and is_among(terms.active, decision.arm) then
-      if not is_among(step.choices, decision.arm) then return '["ineligible"]', 0 end
-      return '["sticky",' .. assigned .. ']', 0
+    local decision = unpack_decision(cjson.decode(assigned))
+    if experiment.now <= decision.deadline_ms and is_among(header.active, decision.arm) then
+      if not is_among(step.choices, decision.arm) then return '["ineligible"]' end
+      keep_answer(experiment, step, '"sticky",' .. assigned)
+      return '["sticky",' .. assigned .. ']'
     end
   end
+  if not step.probability then return '["uncounted"]' end
 
-  local pull = record_pull(load_arm(step.arm), 1 / step.probability)
-  if terms.sticky or step.receipt then
-    local ticket = ticket_text(step.arm, pull, step.probability)
+  local pull = record_pull(load_arm(experiment, step.arm), 1 / step.probability)
+  if header.sticky or step.receipt then
+    local packed = pack_decision(experiment, step, pull)
     -- Kept for a second window, so that a reward in that time is told it is late, not unknown.
-    if terms.sticky then remember('subject:' .. step.subject, ticket, terms.window_seconds * 2000) end
-    if step.receipt then give_receipt(step, ticket) end
+    if header.sticky then write_record(experiment, 'subject:' .. step.subject, packed, header.window_seconds * 2000) end
+    keep_answer(experiment, step, packed)
   end
   return string.format('%d', pull), 1
 end
 
-local function unchanged(status, arm)
-  return string.format('["%s",%d,%d,%.17g]', status, arm.index, arm.head[N], arm.head[Q]), 0
+local function duplicate(arm)
+  return string.format('["duplicate",%d,%d,%.17g]', arm.index, arm.head[arm.n], arm.head[Q])
 end
 
 local function logged(status, arm, decision, earlier, position)
   return string.format(
     '["%s",%d,%d,%.17g,%d,%d,%.17g,%s,%.17g,%d,%s]',
-    status, arm.index, arm.head[N], arm.head[Q], decision.pull, decision.decided_ms,
+    status, arm.index, arm.head[arm.n], arm.head[Q], decision.pull, decision.decided_ms,
     decision.probability or 0, tostring(not earlier), earlier and earlier.total or 0, position,
     tostring(decision.is_new or false)
   ), decision.is_new and 2 or 1
 end
 
-local function sum_name(arm, pull)
-  return 'sum:' .. arm.index .. ':' .. pull
-end
-
-local function earlier_sum(arm, pull)
-  local sum = recall(sum_name(arm, pull))
-  return sum and cjson.decode(sum)
-end
-
-local function reward_arm(step)
-  local arm = load_arm(step.arm)
+local function reward_arm(experiment, step)
+  local arm = load_arm(experiment, step.arm)
   local decision = latest_unrewarded(arm)
-    or { pull = record_pull(arm, 0), decided_ms = now, is_new = true }
+    or { pull = record_pull(arm, 0), decided_ms = experiment.now, is_new = true }
   mark_rewarded(arm, decision.pull)
-  if step.receipt then give_receipt(step, arm.index) end
+  keep_answer(experiment, step, arm.index)
   return logged('applied', arm, decision, nil, record_reward(arm, decision, step.value))
 end
 
-local function reward_decision(step, decision)
-  if was_lost(decision) then return '["lost"]', 0 end
-  local arm = load_arm(decision.arm)
-  if now > decision.deadline_ms then
-    if step.receipt then give_receipt(step, arm.index) end
+local function reward_decision(experiment, step, decision)
+  local header, shard, arm = experiment.header, experiment.shard, load_arm(experiment, decision.arm)
+  local last_batch = decision.epoch == shard.epoch and shard.batch
+    or tonumber(redis.call('HGET', experiment.epochs_key, decision.epoch))
+  if not last_batch then return '["foreign"]' end
+  if decision.batch > last_batch then return '["lost"]' end
+  if experiment.now > decision.deadline_ms then
+    keep_answer(experiment, step, arm.index)
     return logged('late', arm, decision, nil, 0)
   end
-  local earlier
+
+  local sum_name, earlier = header.sums and 'sum:' .. arm.index .. ':' .. decision.pull, nil
   if is_rewarded(arm, decision.pull) then
-    earlier = terms.sums and not step.once and earlier_sum(arm, decision.pull)
-    if not earlier then return unchanged('duplicate', arm) end
+    local sum = header.sums and not step.once and read_record(experiment, sum_name)
+    if not sum then
+      keep_answer(experiment, step, arm.index)
+      return duplicate(arm)
+    end
+    earlier = cjson.decode(sum)
   end
   local total = step.value + (earlier and earlier.total or 0)
-  if terms.low and (total < terms.low or total > terms.high) then
-    return string.format('["out_of_range",%.17g]', total), 0
+  if header.low and (total < header.low or total > header.high) then
+    return string.format('["out_of_range",%.17g]', total)
   end
 
   mark_rewarded(arm, decision.pull)
   local position = record_reward(arm, decision, step.value, earlier)
-  if terms.sums then
+  if header.sums then
     local sum = string.format('{"total":%.17g,"position":%d}', total, position)
-    remember(sum_name(arm, decision.pull), sum, decision.deadline_ms - now + 1000)
+    write_record(experiment, sum_name, sum, decision.deadline_ms - experiment.now + 1000)
   end
-  if step.receipt then give_receipt(step, arm.index) end
+  keep_answer(experiment, step, arm.index)
   return logged('applied', arm, decision, earlier, position)
 end
 
-local function reward(step)
-  local receipt = receipt_of(step)
-  if receipt then
-    if not receipt.matches then return '["key_reused"]', 0 end
-    return unchanged('duplicate', load_arm(tonumber(receipt.kept)))
+local function reward(experiment, step)
+  local answer = first_answer(experiment, step)
+  if answer then
+    return answer.is_same_request and duplicate(load_arm(experiment, tonumber(answer.text))) or '["key_reused"]'
   end
-  if step.arm then return reward_arm(step) end
-  if step.ticket then return reward_decision(step, decision_of(step.ticket)) end
-  local assigned = recall('subject:' .. step.subject)
-  if not assigned then return '["unknown_subject"]', 0 end
-  return reward_decision(step, decision_of(cjson.decode(assigned)))
+  if step.arm then return reward_arm(experiment, step) end
+  if step.ticket then return reward_decision(experiment, step, unpack_decision(step.ticket)) end
+  local assigned = read_record(experiment, 'subject:' .. step.subject)
+  if not assigned then return '["unknown_subject"]' end
+  return reward_decision(experiment, step, unpack_decision(cjson.decode(assigned)))
+end
+
+-- Returns the outcome, and whether it is an earlier decision for another arm than the step's.
+local function apply_step(experiment, step_json)
+  local step = cjson.decode(step_json)
+  local outcome, events = (step.value and reward or choose)(experiment, step)
+  if events or experiment.records then batch_of(experiment) end
+  if events then
+    local place = #experiment.steps + 1
+    experiment.steps[place], experiment.outcomes[place] = step_json, outcome
+    experiment.events = experiment.events + events
+    return outcome, false
+  end
+  local earlier = not step.value and cjson.decode(outcome)[2]
+  return outcome, earlier and unpack_decision(earlier).arm ~= step.arm
 end

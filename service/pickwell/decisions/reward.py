@@ -1,25 +1,31 @@
 """Rewarding a decision: by its id, by its subject, or by its arm alone."""
 
 import asyncio
-from functools import partial
 
 from pickwell import metrics
-from pickwell.decisions import receipts
-from pickwell.decisions.lanes import Lanes
-from pickwell.decisions.view import View
+from pickwell.decisions import idempotency
+from pickwell.decisions.batcher import ATTEMPTS, Applied, Batcher, too_many_attempts
 from pickwell.domain.answers import RewardRefusal, RewardResult
 from pickwell.domain.errors import Code, PickwellError, invalid
 from pickwell.domain.experiment import CLICK_RANGE, Experiment
+from pickwell.domain.fields import unix_ms_of
 from pickwell.domain.requests import InvalidReward, RewardBatch, RewardRequest
-from pickwell.domain.tickets import Signer, Token
-from pickwell.live.steps import Step
+from pickwell.domain.tickets import DecisionToken, Signer
+from pickwell.live.steps import Outcome, Step
 
 _ANSWERED = {status: metrics.REWARDS.labels(status) for status in ("applied", "duplicate", "late")}
+# A copy of the database has the same secret, and so its decision ids pass for ours.
+_FOREIGN = (
+    "the id is from another deployment that runs on a copy of this database, "
+    "or is newer than the backup that this one was restored from"
+)
+_NOT_MADE_HERE = f"That decision was not made here: {_FOREIGN}"
+_CLOCKS_DIFFER_MS = 60_000
 
 
 class Rewarder:
-    def __init__(self, lanes: Lanes, signer: Signer) -> None:
-        self._lanes = lanes
+    def __init__(self, batcher: Batcher, signer: Signer) -> None:
+        self._batcher = batcher
         self._signer = signer
 
     async def reward(
@@ -30,12 +36,13 @@ class Rewarder:
         if beyond_a_click and (token is None or request.reward not in (None, 1)):
             raise beyond_a_click
         name = token.experiment if token else request.experiment or ""
-        plan = partial(_plan, request, token, beyond_a_click)
         try:
-            view, _, outcome, _ = await self._lanes.submit(name, plan)
+            experiment, outcome = await self._apply(name, request, token, beyond_a_click)
         except PickwellError as error:
             if token and error.code is Code.UNKNOWN_EXPERIMENT:
-                raise _gone(name) from None
+                raise _gone(
+                    f"There is no experiment {name!r}: it was deleted, or {_FOREIGN}"
+                ) from None
             raise
 
         match outcome:
@@ -44,22 +51,22 @@ class Rewarder:
                 return {
                     "status": status,
                     "experiment": name,
-                    "arm": view.experiment.arms[arm].name,
+                    "arm": experiment.arms[arm].name,
                     "n": None if beyond_a_click else n,
                     "q": None if beyond_a_click else float(q),
                 }
             case ["out_of_range", total]:
-                raise _out_of_range(
-                    view.experiment, "The decision's rewards would add up to", total
-                )
+                raise _out_of_range(experiment, "The decision's rewards would add up to", total)
             case ["unknown_subject"]:
-                raise _unknown_subject(view.experiment, request.subject)
+                raise _unknown_subject(experiment, request.subject)
             case ["lost"]:
-                raise PickwellError(Code.DECISION_GONE, "Redis lost that decision in a failure.")
-        raise receipts.key_reused()
+                raise _gone("Redis lost that decision in a failure")
+            case ["foreign"]:
+                raise _gone(_NOT_MADE_HERE)
+        raise idempotency.key_reused()
 
     async def reward_batch(self, batch: RewardBatch) -> list[RewardResult | RewardRefusal]:
-        items = receipts.keyed(batch.items, batch.idempotency_key)
+        items = idempotency.keyed(batch.items, batch.idempotency_key)
         results = await asyncio.gather(*map(self._result, items))
         errors = [result for result in results if isinstance(result, PickwellError)]
         if len(errors) == len(results) and any(e.code is Code.UNAVAILABLE for e in errors):
@@ -71,6 +78,29 @@ class Rewarder:
             for result in results
         ]
 
+    async def _apply(
+        self,
+        name: str,
+        request: RewardRequest,
+        token: DecisionToken | None,
+        beyond_a_click: PickwellError | None,
+    ) -> tuple[Experiment, Outcome]:
+        for _ in ATTEMPTS:
+            cached = self._batcher.cached(name) or await self._batcher.load(name)
+            try:
+                step, refusal = _plan(cached.experiment, request, token, beyond_a_click), None
+            except PickwellError as error:
+                # It stands only once Redis has confirmed the definition that it rests on.
+                step, refusal = Step(), error
+            [result] = await self._batcher.submit([(cached, step)])
+            if isinstance(result, Exception):
+                raise result
+            if isinstance(result, Applied):
+                if refusal:
+                    raise refusal
+                return cached.experiment, result.outcome
+        raise too_many_attempts()
+
     async def _result(self, request: RewardRequest) -> RewardResult | PickwellError:
         if isinstance(request, InvalidReward):
             return invalid(request.fault)
@@ -79,7 +109,7 @@ class Rewarder:
         except PickwellError as error:
             return error
 
-    def _token(self, request: RewardRequest) -> Token | None:
+    def _token(self, request: RewardRequest) -> DecisionToken | None:
         if request.decision_id is None:
             return None
         token = self._signer.open(request.decision_id)
@@ -92,18 +122,20 @@ class Rewarder:
 
 
 def _plan(
-    request: RewardRequest, token: Token | None, beyond_a_click: PickwellError | None, view: View
+    experiment: Experiment,
+    request: RewardRequest,
+    token: DecisionToken | None,
+    beyond_a_click: PickwellError | None,
 ) -> Step:
-    experiment = view.experiment
-    if token and token.generation != experiment.generation:
-        raise _gone(experiment.name)
+    if token and (token.generation != experiment.generation or token.arm >= len(experiment.arms)):
+        raise _gone(_why_not_current(experiment, token))
     if beyond_a_click and experiment.reward_range != CLICK_RANGE:
         raise beyond_a_click
     adds_up = experiment.repeat_rewards == "sum" and request.arm is None
     step: Step = {"value": _value(experiment, request.reward, adds_up)}
 
     if token:
-        step["ticket"] = token.ticket
+        step["ticket"] = token.packed
     elif request.subject is not None:
         step["subject"] = request.subject
     elif experiment.policy.needs_probability:
@@ -117,7 +149,7 @@ def _plan(
     # Where the first reward wins, a decision id is its own idempotency key.
     elif request.idempotency_key is not None and (adds_up or not token):
         target = (request.decision_id, request.subject, request.arm)
-        receipts.ask_for_receipt(step, request.idempotency_key, *target, step["value"])
+        idempotency.add_key(step, request.idempotency_key, *target, step["value"])
     return step
 
 
@@ -149,6 +181,12 @@ def _unknown_subject(experiment: Experiment, subject: str | None) -> PickwellErr
     return PickwellError(Code.UNKNOWN_SUBJECT, detail)
 
 
-def _gone(name: str) -> PickwellError:
-    detail = f"That decision was made before {name!r} was reset or deleted."
-    return PickwellError(Code.DECISION_GONE, detail)
+def _why_not_current(experiment: Experiment, token: DecisionToken) -> str:
+    latest_ms = unix_ms_of(experiment.started_at) + _CLOCKS_DIFFER_MS
+    if token.generation >= experiment.generation or token.decided_ms > latest_ms:
+        return _NOT_MADE_HERE
+    return f"That decision was made before {experiment.name!r} was reset or deleted"
+
+
+def _gone(why: str) -> PickwellError:
+    return PickwellError(Code.DECISION_GONE, f"{why}.")

@@ -1,4 +1,4 @@
-"""Idempotency keys: Redis keeps a receipt for each, and knows a retry by its fingerprint."""
+"""Idempotency keys. Redis keeps a record of each, and knows a retry by its fingerprint."""
 
 from hashlib import blake2b
 from typing import TypeVar
@@ -12,7 +12,7 @@ from pickwell.live.steps import Step
 Item = TypeVar("Item", bound=Retryable)
 
 
-def ask_for_receipt(step: Step, key: str, *essentials: object) -> None:
+def add_key(step: Step, key: str, *essentials: object) -> None:
     # A caller may well use one request id for a choose and for its reward.
     step["receipt"] = f"{'reward' if 'value' in step else 'choose'}:{key}"
     step["fingerprint"] = blake2b(orjson.dumps(essentials), digest_size=8).hexdigest()

@@ -1,4 +1,4 @@
--- Expiring keys of one generation. Needs: arms.lua, memo_prefix, terms, now.
+-- A generation's expiring records: assignments, running sums, idempotency records and guards.
 --
 -- Guards hold one bit a pull, set once it is rewarded; `live/guards.py` is their twin. The bits
 -- run from the latest pull to the earliest, since BITPOS only searches forwards.
@@ -6,20 +6,24 @@
 local GUARD_PULLS = 4096
 local MAX_GUARDS_SEARCHED = 256
 
-local written_memos, renewed_guards = {}, {}
+local renewed_guards = {}
 
-local function recall(name)
-  return redis.call('GET', memo_prefix .. name)
+local function read_record(experiment, name)
+  return redis.call('GET', experiment.record_prefix .. name)
 end
 
-local function remember(name, value, for_ms)
-  redis.call('SET', memo_prefix .. name, value, 'PXAT', now + for_ms)
-  written_memos[#written_memos + 1] = { name, value, now + for_ms }
+-- The stream gets a copy, from which a rebuild brings the record back.
+local function write_record(experiment, name, value, for_ms)
+  local expires_ms = experiment.now + for_ms
+  redis.call('SET', experiment.record_prefix .. name, value, 'PXAT', expires_ms)
+  experiment.records = experiment.records or {}
+  table.insert(experiment.records, { name, value, expires_ms })
 end
 
 local function guard_of(arm, pull)
   local chunk = math.floor((pull - 1) / GUARD_PULLS)
-  return memo_prefix .. 'guard:' .. arm.index .. ':' .. chunk, (chunk + 1) * GUARD_PULLS - pull
+  local key = string.format('%sguard:%d:%d', arm.experiment.record_prefix, arm.index, chunk)
+  return key, (chunk + 1) * GUARD_PULLS - pull
 end
 
 local function is_rewarded(arm, pull)
@@ -28,7 +32,7 @@ end
 
 local function mark_rewarded(arm, pull)
   local key, bit = guard_of(arm, pull)
-  local expires_ms = now + terms.guard_ms
+  local expires_ms = arm.experiment.now + arm.experiment.header.guard_ms
   if not renewed_guards[key] and redis.call('PEXPIREAT', key, expires_ms) == 0 then
     redis.call('SET', key, string.rep('\0', GUARD_PULLS / 8), 'PXAT', expires_ms)
   end
@@ -51,11 +55,11 @@ end
 -- The arm's latest pull that still waits for a reward, dated by its bucket.
 local function latest_unrewarded(arm)
   if arm.head[REWARDS] == arm.head[PULLS] then return nil end
-  local latest, place, bucket = arm.head[PULLS], 1, arm.buckets[1]
+  local now, window_ms = arm.experiment.now, arm.experiment.header.window_seconds * 1000
+  local latest, place, bucket = arm.head[PULLS], 1, bucket_at(arm, 1)
   while bucket do
-    local width = bucket_width(bucket[START], FINEST_BUCKET_MS)
-    local end_ms = bucket[START] - bucket[START] % width + width
-    if end_ms <= now - terms.window_seconds * 1000 then return nil end
+    local width = bucket_width(bucket[START], FINEST_BUCKET_MS, now)
+    if bucket[START] - bucket[START] % width + width <= now - window_ms then return nil end
     local earliest = latest - bucket[PULLS] + 1
     local pull = bucket[REWARDS] < bucket[PULLS] and latest_unmarked(arm, latest, earliest)
     if pull then return { pull = pull, decided_ms = bucket[START] } end

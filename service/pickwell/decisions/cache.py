@@ -1,0 +1,53 @@
+"""The experiments that a worker has in memory. Redis refuses whatever rests on an outdated one."""
+
+import orjson
+from cachetools import LRUCache
+
+from pickwell.decisions.draws import Draws, FreshDraws, ReusedDraws
+from pickwell.domain.choices import encode_choices
+from pickwell.domain.events import Position
+from pickwell.domain.fields import compact_json
+from pickwell.live.commands import Commands, Result
+from pickwell.live.snapshot import Snapshot
+
+_MAX_BYTES = 160_000_000
+
+
+class CachedExperiment:
+    """One definition. Nothing that it holds refers back to it, so it is freed once dropped."""
+
+    def __init__(self, snapshot: Snapshot, commands: Commands) -> None:
+        self.experiment = experiment = snapshot.experiment
+        self.name, self.epoch = experiment.name, snapshot.position.epoch
+        self.channel = commands.channel_of(self.name)
+        self.target = commands.target(self.name, experiment, self.epoch)
+        self.all_choices = encode_choices(experiment.active)
+        is_reusable = experiment.policy.reusable
+        self.draws: Draws = (ReusedDraws if is_reusable else FreshDraws)(snapshot)
+        payloads = [compact_json(arm.payload) for arm in experiment.arms]
+        self.payloads = [orjson.Fragment(payload) for payload in payloads]
+        arm_bytes = 1_200 if is_reusable else 5_000  # FreshDraws keeps each arm's history.
+        self.rough_bytes = 7_000 + arm_bytes * len(payloads) + 4 * sum(map(len, payloads))
+
+
+class Cache(LRUCache[str, CachedExperiment]):
+    def __init__(self, commands: Commands) -> None:
+        super().__init__(_MAX_BYTES, getsizeof=lambda cached: min(cached.rough_bytes, _MAX_BYTES))
+        self._commands = commands
+
+    def store(self, snapshot: Snapshot) -> CachedExperiment:
+        cached = self[snapshot.experiment.name] = CachedExperiment(snapshot, self._commands)
+        return cached
+
+    def absorb(self, known: CachedExperiment | None, result: Result) -> CachedExperiment:
+        """Take in an experiment's fields from a reply, whether they are all or only the changed."""
+        if known and b"version" not in result.fields:
+            known.draws.absorb(result)
+            return known
+        position = Position(result.epoch, result.batch)
+        definition = known.experiment if known else None
+        snapshot = Snapshot.parse(position, result.now_ms, result.fields, definition)
+        if known and snapshot.experiment is definition:
+            known.draws.load(snapshot)
+            return known
+        return self.store(snapshot)

@@ -1,0 +1,171 @@
+"""Drawing arms from what a worker knows of an experiment's state. Nothing here waits for Redis."""
+
+import itertools
+import random
+from abc import ABC, abstractmethod
+from array import array
+from bisect import bisect_right
+from time import monotonic
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from pickwell.domain.choices import decode_choices
+from pickwell.live.commands import NEVER, Freshness, Result
+from pickwell.live.snapshot import Snapshot, as_mapping
+from pickwell.live.steps import Outcome, Step
+from pickwell.policies import reuse
+from pickwell.policies.step import draw, probabilities
+from pickwell.statistics.evidence import Evidence
+from pickwell.statistics.state import REWARDS
+
+# Leaves time for a call, within the 100 ms after which a choose sees other workers' writes.
+_FRESH_SECONDS = 0.08
+_MAX_AHEAD = 128
+# Draws that are made together share their t, which may be wrong by one in this many.
+_DECISIONS_PER_DRAW_AHEAD = 500
+_MAX_VECTOR_BYTES = 16_000_000
+
+
+class Draws(ABC):
+    """The draws for one definition of an experiment."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._experiment = snapshot.experiment
+        self.load(snapshot)
+
+    def load(self, snapshot: Snapshot) -> None:
+        """Start over from the whole state."""
+        self.loaded_at = monotonic()
+
+    @abstractmethod
+    def draw(self, choices: str) -> tuple[int, float]:
+        """An arm among the choices, and the probability that it was drawn with. Then `settle`."""
+
+    @abstractmethod
+    def freshness(self) -> Freshness: ...
+
+    def is_expired(self) -> bool:
+        """Whether the state must be loaded again before the next draw."""
+        return False
+
+    def absorb(self, result: Result) -> None:  # noqa: B027
+        """Take in the fields that this worker's own call changed."""
+
+    def settle(self, step: Step, outcome: Outcome | None) -> None:  # noqa: B027
+        """Take in what became of a draw or a reward; None where it was not applied."""
+
+
+class _Vector(NamedTuple):
+    probabilities: "array[float]"
+    running_sums: "array[float]"
+
+
+class ReusedDraws(Draws):
+    """For a `reusable` policy: each vector is worked out once, and lasts as `reuse` says."""
+
+    _serial_numbers = itertools.count()
+    # For all experiments together, since callers decide how many sets of choices there are.
+    _vectors: LRUCache[tuple[int, str], _Vector] = LRUCache(
+        _MAX_VECTOR_BYTES, getsizeof=lambda vector: 600 + 16 * len(vector.probabilities)
+    )
+
+    def load(self, snapshot: Snapshot) -> None:
+        super().load(snapshot)
+        self._serial_number = next(self._serial_numbers)
+        self._evidence = evidence = Evidence(
+            snapshot.state(), self._experiment.rules, snapshot.now_ms
+        )
+        evidence.forget_history()
+        growth = reuse.growth_until_due(evidence.t.item(), evidence.sums[REWARDS].sum())
+        self._freshness = Freshness(
+            snapshot.revision + growth.decisions, snapshot.rewards + growth.rewards, wants_changes=0
+        )
+
+    def draw(self, choices: str) -> tuple[int, float]:
+        try:
+            chances, sums = self._vectors[self._serial_number, choices]
+        except KeyError:
+            chances, sums = self._vectors[self._serial_number, choices] = self._vector(choices)
+        arm = bisect_right(sums, random.random() * sums[-1])
+        return arm, chances[arm]
+
+    def freshness(self) -> Freshness:
+        return self._freshness
+
+    def is_expired(self) -> bool:
+        return monotonic() - self.loaded_at > reuse.MAX_AGE_SECONDS
+
+    def _vector(self, choices: str) -> _Vector:
+        experiment = self._experiment
+        allowed = decode_choices(choices, len(experiment.arms))
+        vector = probabilities(experiment.policy, self._evidence, allowed, experiment.floors)
+        return _Vector(array("d", vector.tobytes()), array("d", vector.cumsum().tobytes()))
+
+
+class FreshDraws(Draws):
+    """For the other policies, whose every draw takes account of the pulls before it.
+
+    Many draws cost little more than one. So a busy experiment draws ahead, as if more requests had
+    come, and drops those draws when anything but their own pulls changes the state.
+    """
+
+    _rng = np.random.default_rng()
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._unsettled = [0] * len(snapshot.experiment.arms)  # drawn, but not yet in the state
+        self._ahead: list[tuple[int, float]] = []  # the next one last
+        self._ahead_choices = ""
+        self._streak = 0  # draws in a row with these choices
+        super().__init__(snapshot)
+
+    def load(self, snapshot: Snapshot) -> None:
+        super().load(snapshot)
+        self._snapshot, self._revision = snapshot, snapshot.revision
+        self._confirmed_at = self.loaded_at  # when it last held every worker's writes
+        self._clock_offset_ms = snapshot.now_ms - self.loaded_at * 1000
+        self._ahead.clear()
+
+    def draw(self, choices: str) -> tuple[int, float]:
+        if choices != self._ahead_choices:
+            self._ahead_choices, self._streak = choices, 0
+            self._ahead.clear()
+        if not self._ahead or monotonic() - self._drawn_at > _FRESH_SECONDS:
+            self._draw_ahead(choices)
+        arm, probability = self._ahead.pop()
+        self._unsettled[arm] += 1
+        self._streak += 1
+        return arm, probability
+
+    def freshness(self) -> Freshness:
+        is_old = monotonic() - self._confirmed_at > _FRESH_SECONDS
+        return Freshness(self._revision + 1 if is_old else NEVER, NEVER, wants_changes=1)
+
+    def absorb(self, result: Result) -> None:
+        self._snapshot.fields.update(as_mapping(result.fields))
+        self._clock_offset_ms = result.now_ms - monotonic() * 1000
+        if result.previous_revision == self._revision:
+            self._revision, self._confirmed_at = result.revision, monotonic()
+
+    def settle(self, step: Step, outcome: Outcome | None) -> None:
+        if "probability" in step:
+            self._unsettled[step["arm"]] -= 1
+        if type(outcome) is not int and self._ahead:
+            self._ahead.clear()
+            self._streak //= 2
+
+    def _draw_ahead(self, choices: str) -> None:
+        experiment, snapshot = self._experiment, self._snapshot
+        self._drawn_at: float = monotonic()
+        snapshot.now_ms = int(self._drawn_at * 1000 + self._clock_offset_ms)
+        evidence = Evidence(snapshot.state(), experiment.rules, snapshot.now_ms)
+        if any(self._unsettled):
+            evidence = evidence.with_pulls(np.array(self._unsettled))
+        most = min(2 * self._streak, _MAX_AHEAD)
+        count = 1 + (most and min(most, int(evidence.t.item()) // _DECISIONS_PER_DRAW_AHEAD))
+        allowed = decode_choices(choices, len(experiment.arms))
+        arms, chances = draw(
+            experiment.policy, evidence, allowed, experiment.floors, count, self._rng
+        )
+        self._ahead = list(zip(arms.tolist(), chances.tolist(), strict=True))[::-1]

@@ -1,0 +1,79 @@
+"""Experiments for degraded answers: the cached ones, corrected by SQL while Redis is away."""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic
+
+from pickwell.audit import catalog, checkpoints, cursors
+from pickwell.audit.database import Database
+from pickwell.decisions.cache import Cache, CachedExperiment
+from pickwell.domain.errors import Code, PickwellError, unknown_experiment
+from pickwell.domain.events import Position
+from pickwell.domain.fields import now_ms
+from pickwell.live.snapshot import Snapshot, state_fields
+
+_CATALOG_SECONDS = 0.1
+# How long after it was asked SQL is waited for, with and without something to fall back on.
+_SHORT_WAIT_SECONDS = 0.015
+_LONG_WAIT_SECONDS = 2
+
+
+class Fallback:
+    def __init__(self, cache: Cache, database: Database) -> None:
+        self._cache = cache
+        self._database = database
+        self._versions: asyncio.Future[dict[str, int] | None] | None = None
+        self._asked_at = 0.0
+        self._last_read: tuple[list[int], dict[str, int]] = ([], {})
+        self._loading = asyncio.Lock()
+
+    async def experiment(self, name: str, error: Exception) -> CachedExperiment:
+        """The last known one, if the error is that Redis is away. Any other error is raised."""
+        if not isinstance(error, PickwellError) or error.code is not Code.UNAVAILABLE:
+            raise error
+        cached, arrived_at = self._cache.get(name), monotonic()
+        versions = await self._running(_SHORT_WAIT_SECONDS if cached else _LONG_WAIT_SECONDS)
+        if not cached and name not in (versions or ()) and self._asked_at < arrived_at:
+            # It may be younger than that query, so only the next can say that it is unknown.
+            await asyncio.sleep(self._asked_at + _CATALOG_SECONDS * 1.1 - monotonic())
+            versions = await self._running(_LONG_WAIT_SECONDS)
+        if cached and (versions is None or cached.draws.loaded_at > self._asked_at):
+            return cached
+        if versions is None:
+            raise PickwellError(Code.UNAVAILABLE, "Redis and the database are both unavailable.")
+        if name not in versions:
+            raise unknown_experiment(name)
+        if cached and cached.experiment.version == versions[name]:
+            return cached
+        async with self._loading:
+            if (loaded := self._cache.get(name)) and loaded is not cached:
+                return loaded
+            return self._cache.store(await asyncio.to_thread(self._read_checkpoint, name))
+
+    async def _running(self, wait_seconds: float) -> dict[str, int] | None:
+        """Each experiment's version. Ten queries a second serve any number of requests."""
+        is_due = monotonic() > self._asked_at + _CATALOG_SECONDS
+        if self._versions is None or (is_due and self._versions.done()):
+            self._asked_at = monotonic()
+            self._versions = asyncio.ensure_future(asyncio.to_thread(self._read_versions))
+        asked = self._versions
+        if not asked.done():
+            await asyncio.wait([asked], timeout=max(self._asked_at + wait_seconds - monotonic(), 0))
+        return asked.result() if asked.done() else None
+
+    def _read_versions(self) -> dict[str, int] | None:
+        with suppress(PickwellError), self._database.read() as connection:
+            changes = [cursor.changes for cursor in cursors.read_all(connection)]
+            if changes != self._last_read[0]:
+                self._last_read = (changes, catalog.running_versions(connection))
+            return self._last_read[1]
+        return None
+
+    def _read_checkpoint(self, name: str) -> Snapshot:
+        with self._database.read() as connection:
+            if (experiment := catalog.find(connection, name)) is None:
+                raise unknown_experiment(name)
+            checkpoint = checkpoints.read(connection, experiment.generation)
+        fields = dict(state_fields(checkpoint.arms, checkpoint.delays))
+        # No shard is ever in epoch 0, so once Redis is back it refuses a step planned on this.
+        return Snapshot(experiment, Position(0, 0), now_ms(), fields)

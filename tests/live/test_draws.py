@@ -1,0 +1,117 @@
+"""Drawing ahead gives what drawing one at a time would, and gives way to whatever is learned."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from pickwell.decisions import draws as drawing
+from pickwell.decisions.draws import FreshDraws, ReusedDraws
+from pickwell.domain.events import Position
+from pickwell.domain.experiment import Experiment
+from pickwell.live.commands import Result
+from pickwell.live.snapshot import Snapshot
+from pickwell.policies import reuse
+
+ALL, LAST_TWO = "7", "6"
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    seconds = [0.0]
+    monkeypatch.setattr(drawing, "monotonic", lambda: seconds[0])
+    monkeypatch.setattr(FreshDraws, "_rng", np.random.default_rng(1))
+    drawing.random.seed(1)
+    return seconds
+
+
+class Counted:
+    """Draws that are all counted, as Redis would."""
+
+    def __init__(self, policy, *, pulls, clicks):
+        now = datetime.now(UTC)
+        self.experiment = Experiment(
+            name="x",
+            arms=[{"name": name} for name in "abc"],
+            policy=policy,
+            generation=1,
+            version=1,
+            created_at=now,
+            started_at=now,
+            longest_window_seconds=60,
+        )
+        self.pulls, self.clicks, self.looks = list(pulls), list(clicks), 0
+        snapshot = Snapshot(self.experiment, Position(1, 0), 0, dict(map(self._field, range(3))))
+        state = snapshot.state
+        snapshot.state = lambda: setattr(self, "looks", self.looks + 1) or state()
+        self.draws = (ReusedDraws if self.experiment.policy.reusable else FreshDraws)(snapshot)
+
+    def draw(self, *choices):
+        """Several draws are made before any is counted, as for concurrent requests."""
+        drawn = [self.draws.draw(some) for some in choices or [ALL]]
+        for arm, probability in drawn:
+            self.pulls[arm] += 1
+            self._tell(arm, {"arm": arm, "probability": probability}, self.pulls[arm])
+        return drawn
+
+    def click(self, arm, count):
+        self.clicks[arm] += count
+        self._tell(arm, {"arm": arm, "value": 1}, ["applied"])
+
+    def _tell(self, arm, step, outcome):
+        self.draws.absorb(Result(b"applied", 1, 1, 0, 0, 0, self._field(arm)))
+        self.draws.settle(step, outcome)
+
+    def _field(self, arm):
+        pulls, clicks = self.pulls[arm], self.clicks[arm]
+        sums = [pulls, clicks, clicks, clicks, 0, 0]
+        return b"arm:%d" % arm, np.array([clicks / pulls, *sums, 0, *sums], float).tobytes()
+
+
+def test_drawing_ahead_changes_no_draw():
+    policy = {"type": "ucb", "horizon": 10**6}
+    ahead, singly = (
+        Counted(policy, pulls=[30_001, 30_090, 30_200], clicks=[901, 905, 910]) for _ in "12"
+    )
+    for turn in range(600):
+        choices = [[ALL, ALL], [LAST_TWO], [ALL, LAST_TWO]][0 if turn % 200 < 180 else turn % 3]
+        one_by_one = []
+        for some in choices:
+            singly.click(0, 0)
+            one_by_one += singly.draw(some)
+        assert ahead.draw(*choices) == one_by_one
+    assert ahead.looks < singly.looks / 4
+
+
+def test_a_young_experiment_never_draws_ahead():
+    counted = Counted("ucb", pulls=[1, 2, 3], clicks=[0, 1, 1])
+    for _ in range(400):
+        counted.draw()
+    assert counted.looks == 400
+
+
+def test_what_is_learned_binds_the_very_next_draw():
+    counted = Counted("greedy", pulls=[10**5] * 3, clicks=[3_000, 2_000, 1_000])
+    assert {counted.draw()[0] for _ in range(100)} == {(0, 1.0)}
+    counted.click(2, 3_000)
+    assert counted.draw() == [(2, 1.0)]
+
+
+@pytest.mark.parametrize("policy", [{"type": "epsilon_greedy", "epsilon": 0.3}, "thompson"])
+def test_draws_follow_their_probabilities(policy):
+    counted = Counted(policy, pulls=[10**6] * 3, clicks=[9, 6, 6])
+    draws = 5_000
+    seen = Counter(counted.draw()[0] for _ in range(draws))
+    assert len(seen) == 3
+    for (_, probability), count in seen.items():
+        four_deviations = 4 * np.sqrt(draws * probability * (1 - probability))
+        assert count == pytest.approx(draws * probability, abs=four_deviations)
+
+
+def test_a_vector_lasts_as_the_rule_for_reuse_says(clock):
+    draws = Counted("auto", pulls=[10_000] * 3, clicks=[300, 200, 100]).draws
+    assert draws.freshness()[:2] == reuse.growth_until_due(30_000, 600)
+    assert not draws.is_expired()
+    clock[0] += reuse.MAX_AGE_SECONDS + 1
+    assert draws.is_expired()
