@@ -139,3 +139,12 @@ def test_the_testbed_gives_a_table_and_a_plot_or_json_alone(tmp_path, monkeypatc
         assert line.startswith(row["policy"])
         assert line.split()[-2:] == [f"{row['reward']:.2f}", f"{row['optimal']:.0%}"]
     assert "% optimal" in (tmp_path / "testbed.html").read_text(encoding="utf-8")
+
+
+def test_visitors_who_differ_are_played_with_features_and_without():
+    line = "simulate --rates 20%,20% --visitors flip --decisions 4000 --batch 200 --runs 2"
+    personal, pooled = results(line)
+    assert (personal["policy"], pooled["policy"]) == ("auto with features", "auto")
+    assert personal["regret"] < pooled["regret"] / 2
+    with pytest.raises(PickwellError, match=r"--visitors cannot be 'odd'.*'flip'"):
+        invoke("simulate --rates 20%,20% --visitors odd")

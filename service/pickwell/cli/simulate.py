@@ -31,12 +31,19 @@ def simulate(
     deviation: Annotated[
         float | None, _option(_ARMS, "VALUE", "Their standard deviation; 1 if not given.")
     ] = None,
+    visitors: Annotated[
+        str | None,
+        _option(_ARMS, "KIND", "Try features on visitors who differ: same, flip, niche, all…"),
+    ] = None,
     policy: Annotated[
         list[str] | None,
         typer.Option(help="A name or its JSON. Repeat it to compare.", show_default="auto"),
     ] = None,
     decisions: Annotated[int, typer.Option(help="Decisions in each run.")] = 20_000,
-    runs: Annotated[int, typer.Option(help="Runs to average over.")] = 200,
+    runs: Annotated[
+        int | None,
+        typer.Option(help="Runs to average over.", show_default="200, or 10 with --visitors"),
+    ] = None,
     batch: Annotated[int, typer.Option(help="Decisions between two looks at the rewards.")] = 100,
     mean_delay: Annotated[
         float | None, _option(_WORLD, "DECISIONS", "Delay rewards, exponentially.")
@@ -67,13 +74,17 @@ def simulate(
 ) -> None:
     """Try policies on made-up arms, and compare the reward that they lose by learning."""
     labels = [text.strip() for text in policy or ["auto"]]
+    runs = (10 if visitors else 200) if runs is None else runs
     scenario = _scenario({**locals(), "policy": [_name_or_object(label) for label in labels]})
 
     curves, rows = {}, []
     with results.progress_bar() as progress:
-        for label, chosen in zip(labels, scenario.policy, strict=True):
+        plays = [partial(scenario.play, chosen) for chosen in scenario.policy]
+        if scenario.visitors:
+            labels, plays = ["auto with features", *labels], [partial(scenario.play, None), *plays]
+        for label, play in zip(labels, plays, strict=True):
             task = progress.add_task(escape(label), total=scenario.decisions)
-            summary, curves[label] = scenario.play(chosen, partial(progress.advance, task))
+            summary, curves[label] = play(partial(progress.advance, task))
             rows.append({"policy": label, **summary._asdict()})
 
     if as_json:

@@ -1,16 +1,21 @@
 """A simulation as a user describes it, checked before it runs. Times are in decisions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from pickwell.domain import limits
+from pickwell.domain.features import MAX_ARMS_WITH_FEATURES
 from pickwell.domain.fields import Amount, Input
 from pickwell.policies import Policy
+from pickwell.policies.auto import Auto
 from pickwell.simulation.run import MS_PER_DECISION, Simulation
 from pickwell.simulation.summary import Summary, summarise
+from pickwell.simulation.visitors import Kind, made_up
+from pickwell.simulation.with_features import FeatureSimulation
 from pickwell.simulation.world import Clicks, Drift, Normal, Sales, World
 from pickwell.statistics.rules import Rules
 
@@ -41,6 +46,7 @@ class Scenario(Input):
     policy: list[Policy]
     rates: Annotated[list[_Fraction] | None, _ByArm] = None
     means: Annotated[list[Amount] | None, _ByArm] = None
+    visitors: Kind | None = None
     deviation: _Positive | None = None
     mean_order: _Positive | None = None
     decisions: Annotated[_Decisions, Field(ge=1)]
@@ -105,17 +111,60 @@ class Scenario(Input):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_visitors(self) -> Self:
+        if self.visitors and (self.means or self.drift_to):
+            raise ValueError("--visitors goes with --rates, and not with --drift-to")
+        if self.visitors and len(self._arms) > MAX_ARMS_WITH_FEATURES:
+            raise ValueError(f"--visitors takes at most {MAX_ARMS_WITH_FEATURES} arms")
+        if self.visitors and self.decisions * (len(self._arms) + 10) > 5 * MAX_EVENTS_AT_ONCE:
+            raise ValueError("that is too many --decisions for --visitors with so many arms")
+        return self
+
     def play(
-        self, policy: Policy, advance: Callable[[int], None]
+        self, policy: Policy | None, advance: Callable[[float], None]
     ) -> tuple[Summary, dict[int, float]]:
-        """The regret at the end, and its mean along the way. `advance` is told of each batch."""
-        simulation = self._simulation(policy)
+        """The regret at the end, and its mean along the way. `advance` is told of each batch.
+
+        No policy stands for `auto` with features.
+        """
+        simulation = self._simulation(policy or Auto())
+        if self.visitors:
+            return self._play_visitors(self.visitors, simulation, advance, learns=policy is None)
         curve, spacing = {0: 0.0}, self.decisions / _CURVE_POINTS
         for batch in simulation.play(self.decisions, self.batch):
             advance(batch.arms.shape[-1])
             if simulation.decisions >= min(len(curve) * spacing, self.decisions):
                 curve[simulation.decisions] = float(simulation.regret.mean())
         return summarise(simulation.regret), curve
+
+    def _play_visitors(
+        self, kind: Kind, like: Simulation, advance: Callable[[float], None], learns: bool
+    ) -> tuple[Summary, dict[int, float]]:
+        """One run after another. Regret is against each visitor's best arm."""
+        curves = []
+        for run in range(self.runs):
+            rng = np.random.default_rng([self.seed, run])
+            visitors = made_up(kind, np.array(self._arms), self.decisions, rng)
+            simulation = FeatureSimulation(
+                visitors=replace(visitors, means=visitors.means * (self.mean_order or 1)),
+                seed=int(rng.integers(2**63)),
+                rewards=like.world.rewards,
+                rules=like.rules,
+                mean_delay=self.mean_delay,
+                floors=np.array(self.min_share or 0.0),
+                joins=like.world.joins,
+                policy=like.policy,
+                learns_from_features=learns,
+            )
+            curve = {0: 0.0}
+            for count in simulation.play(self.batch):
+                advance(count / self.runs)
+                if simulation.decisions >= self.decisions * min(len(curve) / _CURVE_POINTS, 1):
+                    curve[simulation.decisions] = simulation.regret
+            curves.append(list(curve.values()))
+        regrets = np.array(curves)
+        return summarise(regrets[:, -1]), dict(zip(curve, regrets.mean(0).tolist(), strict=True))
 
     def _simulation(self, policy: Policy) -> Simulation:
         rewards = Sales(self.mean_order) if self.mean_order else Clicks()

@@ -1,0 +1,1 @@
+"""Learning from context, beside its peers."""

@@ -1,0 +1,1 @@
+"""Learning from context: counts by feature, the fit, and the model that workers draw from."""

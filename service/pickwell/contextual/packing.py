@@ -1,0 +1,78 @@
+"""Counts and models as bytes: a compressed JSON header, followed by little-endian arrays."""
+
+import json
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pickwell.contextual.counts import Counts
+from pickwell.contextual.mix import Mix
+from pickwell.contextual.model import Model
+from pickwell.contextual.vocabulary import Vocabulary
+from pickwell.domain.features import Feature
+
+_FASTEST = 1
+
+
+def pack_counts(counts: Counts) -> bytes:
+    header = {
+        "features": [feature.model_dump() for feature in counts.features],
+        "arms": counts.arms,
+        "vocabularies": [
+            [known.slots, known.since, known.sightings, list(known.candidates.items())]
+            for known in counts.vocabularies
+        ],
+    }
+    mix = counts.mix
+    times = counts.starts_ms, counts.ends_ms
+    return _packed(header, [*times, mix.cells, mix.weights, mix.noise, *counts.sums])
+
+
+def unpack_counts(packed: bytes) -> Counts:
+    header, (starts_ms, ends_ms, cells, weights, noise, *sums) = _unpacked(packed)
+    return Counts(
+        features=tuple(Feature(**feature) for feature in header["features"]),
+        arms=header["arms"],
+        vocabularies=[
+            Vocabulary(slots, since, sightings, Counter(dict(candidates)))
+            for slots, since, sightings, candidates in header["vocabularies"]
+        ],
+        sums=sums,
+        starts_ms=starts_ms,
+        ends_ms=ends_ms,
+        mix=Mix(cells, weights, noise),
+    )
+
+
+def pack_model(model: Model) -> bytes:
+    header = vars(model) | {"features": [feature.model_dump() for feature in model.features]}
+    del header["table"]
+    return _packed(header, [model.table])
+
+
+def unpack_model(packed: bytes) -> Model:
+    header, (table,) = _unpacked(packed)
+    features = tuple(Feature(**feature) for feature in header.pop("features"))
+    return Model(features=features, table=table, **header)
+
+
+def _packed(header: dict[str, Any], arrays: Sequence[NDArray[Any]]) -> bytes:
+    arrays = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
+    layout = [(array.dtype.str, array.shape) for array in arrays]
+    parts = [json.dumps([header, layout]).encode(), b"\n", *(array.tobytes() for array in arrays)]
+    return zlib.compress(b"".join(parts), _FASTEST)
+
+
+def _unpacked(packed: bytes) -> tuple[dict[str, Any], list[NDArray[Any]]]:
+    text, _, data = zlib.decompress(packed).partition(b"\n")
+    header, layout = json.loads(text)
+    arrays, offset = [], 0
+    for kind, shape in layout:
+        array = np.frombuffer(data, kind, int(np.prod(shape)), offset)
+        arrays.append(array.reshape(shape).copy())
+        offset += array.nbytes
+    return header, arrays
