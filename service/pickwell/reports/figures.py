@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.experiment import Experiment
-from pickwell.reports.schema import Figure, Hindsight, Quantity
+from pickwell.reports.schema import Figure, Hindsight, LikelyFigure, Quantity
 from pickwell.statistics import regret
 from pickwell.statistics.arm_means import LEAST_UNBOUNDED_REWARDS, ArmMeans
 from pickwell.statistics.arrays import Floats
 from pickwell.statistics.cells import Cells, Sum, ratio
+from pickwell.statistics.likely import Likely
 
 _NO_DECISIONS = "There are no decisions."
 _NO_BOUND = (
     f"Without a reward_range, the range needs {LEAST_UNBOUNDED_REWARDS} rewards other than 0, "
     "an outcome for every arm, and a run long enough to show how late rewards can come."
+)
+_NOT_LIKELY_YET = (
+    "The likely range needs rewards other than 0, and a run long enough to show how late they come."
 )
 _NO_TRUTH = "It needs the arms' true means."
 _MIXED = "The decisions had too many different sets of eligible arms to keep them all apart."
@@ -38,21 +43,72 @@ def figure(estimate: float | Floats, low: float | Floats, high: float | Floats) 
     return Figure(estimate=middle, low=least, high=most, reason=reason)
 
 
+class Ranges(NamedTuple):
+    """An estimate within a likely range within a guaranteed one. An open end is infinite."""
+
+    estimate: float
+    low: float
+    high: float
+    likely_low: float
+    likely_high: float
+
+    @classmethod
+    def nested(
+        cls, estimate: Floats, low: Floats, high: Floats, likely: tuple[Floats, Floats]
+    ) -> Self:
+        ends = np.array(likely)
+        least, most = inside = np.clip(ends, low, high)
+        likely_low, likely_high = np.where(np.isfinite(ends), inside, ends)
+        return cls(
+            *map(float, (np.clip(estimate, least, most), low, high, likely_low, likely_high))
+        )
+
+    def figure(self, per: int = 1) -> LikelyFigure:
+        if not per:
+            return LikelyFigure(reason=_NO_DECISIONS)
+        numbers = dict(zip(self._fields, finite(np.array(self) / per), strict=True))
+        reason = _NOT_LIKELY_YET if None in numbers.values() else None
+        if numbers["low"] is None or numbers["high"] is None:
+            reason = _NO_BOUND
+        return LikelyFigure.model_validate(numbers | {"reason": reason})
+
+
 class RegretCurve:
-    def __init__(self, means: ArmMeans) -> None:
+    """By period. The estimates end within the likely range, which allows for luck as they do not."""
+
+    def __init__(self, means: ArmMeans, likely: Likely) -> None:
         self.low = regret.least_regret(means)
         self.high = np.maximum(regret.most_regret(means), self.low)
-        self.estimate = np.clip(regret.estimated_regret(means), self.low, self.high)
+        plain = regret.estimated_regret(means)
+        last, low, high = (line[-1:].sum() for line in (plain, self.low, self.high))
+        self.total = Ranges.nested(last, low, high, likely.regret())
+        so_far = plain if last > 0 else means.outcomes.cells.decisions.cumsum()
+        scaled = self.total.estimate * ratio(so_far, so_far[-1:])
+        self.estimate = np.clip(scaled, self.low, self.high)
 
-    def figure(self, per: int = 1) -> Figure:
-        if not per:
-            return Figure(reason=_NO_DECISIONS)
-        return figure(*(line[-1:].sum() / per for line in (self.estimate, self.low, self.high)))
+
+def gain_over_even_split(means: ArmMeans, likely: Likely) -> LikelyFigure:
+    return _gain(means, likely, regret.pulls_beyond_even(means))
 
 
-def gain(means: ArmMeans) -> Figure:
-    estimate, low, high = regret.gain_over_even_split(means)
-    return figure(np.clip(estimate, low, high), low, high)
+def gain_over_control(experiment: Experiment, means: ArmMeans, likely: Likely) -> LikelyFigure:
+    if experiment.control is None:
+        return LikelyFigure(reason="The experiment has no control.")
+    control, cells = experiment.arm_indexes[experiment.control], means.outcomes.cells
+    if not means.known[control]:
+        return LikelyFigure(reason=f"The control, {experiment.control!r}, has no outcome yet.")
+    gain = _gain(means, likely, regret.pulls_beyond_control(means, control))
+    if missed := round(cells.decisions.sum() - cells.total(Sum.OFFERED)[control]):
+        gain.low = gain.high = None
+        gain.reason = (
+            f"The control was not on offer for {missed:,} decisions. Only a model can tell what "
+            "it would have earned there, so no range is guaranteed."
+        )
+    return gain
+
+
+def _gain(means: ArmMeans, likely: Likely, extra_pulls: Floats) -> LikelyFigure:
+    return Ranges.nested(*regret.gain(means, extra_pulls), likely.gain(extra_pulls)).figure()
 
 
 def hindsight(experiment: Experiment, cells: Cells) -> Hindsight:

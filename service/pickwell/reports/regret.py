@@ -14,11 +14,17 @@ from pickwell.reports.schema import ArmReport, RegretReport, ReportQuery
 from pickwell.reports.verdict import chances_of_best, verdict_of
 from pickwell.reports.warnings import warnings_of
 from pickwell.statistics.arm_means import ArmMeans
-from pickwell.statistics.arrays import Floats
+from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.cells import Sum, ratio
 from pickwell.statistics.evidence import Evidence
+from pickwell.statistics.likely import Likely
 from pickwell.statistics.outcomes import Outcomes
 from pickwell.statistics.standing import Standing
+
+_MOVING_RATE = (
+    "Rewards come more readily at some times, or from some audiences, than others. Each arm's "
+    "estimate and interval are corrected for that by a fit, so the intervals are approximate."
+)
 
 
 def build_report(
@@ -46,7 +52,9 @@ def build_report(
     chances = chances_of_best(standing)
     decisions = round(cells.decisions.sum())
     truth = figures.true_means(experiment, cells, query.true_means)
-    regret = figures.RegretCurve(means)
+    likely = Likely(means)
+    regret = figures.RegretCurve(means, likely)
+    warnings = warnings_of(experiment, lifelong.outcomes)
     from_the_start = not decisions or cells.starts_ms[0] == first_ms
     return RegretReport(
         experiment=experiment.name,
@@ -57,23 +65,27 @@ def build_report(
         rewards=round(cells.sums[Sum.REWARDS].sum()),
         late_rewards=round(cells.sums[Sum.LATE].sum()),
         total_reward=means.outcomes.total.sum(),
-        verdict=verdict_of(experiment, standing, chances),
-        warnings=warnings_of(experiment, lifelong.outcomes),
-        regret=regret.figure(),
-        average_regret=regret.figure(per=decisions),
-        gain_over_even_split=figures.gain(means),
+        verdict=verdict_of(experiment, standing, chances, warnings),
+        warnings=warnings,
+        regret=regret.total.figure(),
+        average_regret=regret.total.figure(per=decisions),
+        gain_over_even_split=figures.gain_over_even_split(means, likely),
+        gain_over_control=figures.gain_over_control(experiment, means, likely),
         hindsight_regret=figures.hindsight(experiment, cells),
         regret_bound=figures.bound(experiment, cells, from_the_start),
         pseudo_regret=figures.pseudo_regret(cells, truth),
         realised_regret=figures.realised_regret(cells, truth),
-        arms=_arms(experiment, means, chances),
+        arms=_arms(experiment, means, chances, standing.beaten),
+        arms_caveat=_MOVING_RATE if means.base_rate.moves.any() else None,
         curve=charts.curve(cells, regret, truth),
         traffic=charts.traffic(experiment, cells),
         delays=charts.delays(evidence.state.delays),
     )
 
 
-def _arms(experiment: Experiment, means: ArmMeans, chances: Floats) -> list[ArmReport]:
+def _arms(
+    experiment: Experiment, means: ArmMeans, chances: Floats, beaten: Bools
+) -> list[ArmReport]:
     outcomes, cells = means.outcomes, means.outcomes.cells
     pulls = cells.total(Sum.PULLS)
     estimate = np.where(means.known, means.estimate, np.nan)
@@ -89,8 +101,12 @@ def _arms(experiment: Experiment, means: ArmMeans, chances: Floats) -> list[ArmR
         "gap": estimate.max(where=means.known, initial=-np.inf) - estimate,
         "probability_best": chances,
     }
-    rows = zip(experiment.arms, *map(figures.finite, columns.values()), strict=False)
+    rows = zip(
+        experiment.arms, beaten.tolist(), *map(figures.finite, columns.values()), strict=False
+    )
     return [
-        ArmReport(name=arm.name, status=arm.status, **dict(zip(columns, row, strict=True)))
-        for arm, *row in rows
+        ArmReport(
+            name=arm.name, status=arm.status, beaten=lost, **dict(zip(columns, row, strict=True))
+        )
+        for arm, lost, *row in rows
     ]

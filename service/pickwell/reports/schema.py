@@ -61,6 +61,15 @@ class Figure(Output):
     """Why a number here is null."""
 
 
+class LikelyFigure(Figure):
+    """A figure with a guaranteed range, `low` to `high`, and a narrower likely one inside it."""
+
+    likely_low: float | None = None
+    """The low end of a 95 % range that rests on a model of how arms resemble each other."""
+    likely_high: float | None = None
+    """The high end of that range."""
+
+
 class Quantity(Output):
     """A single number, or the reason why there is none."""
 
@@ -100,6 +109,8 @@ class ArmReport(Output):
     """How far its estimate is below the best arm's."""
     probability_best: float | None
     """The chance that it is the best active arm, over the whole experiment; null if not active."""
+    beaten: bool
+    """Whether another active arm is better beyond doubt, so that this one can be retired."""
 
 
 class CurvePoint(Output):
@@ -158,7 +169,14 @@ class Verdict(Output):
     reason: NotYetReason | None
     """Why there is no winner yet. More codes may be added."""
     message: str
-    """What is known and what to do next, in plain words."""
+    """What is proven so far, and what proof would take, in plain words."""
+    safe_to_conclude: bool
+    """Whether settling on the leader is expected to cost less than the `tolerance`. It rests on a
+    model: a bet with a small average cost, and no proof."""
+    decisions_needed: int | None
+    """Roughly how many more decisions until it is safe: 0 once it is, null if there is no telling."""
+    advice: str
+    """Whether you can stop, and why, in plain words."""
     leader: str | None
     """The arm to pick if you had to stop now."""
     probability_best: float | None
@@ -202,12 +220,14 @@ class RegretReport(Output):
     """Whether there is a winner, and what to do next."""
     warnings: list[ReportWarning]
     """Signs that the experiment is set up wrongly, over its whole life."""
-    regret: Figure
+    regret: LikelyFigure
     """Reward given up by not always serving the best arm that each decision could have had."""
-    average_regret: Figure
+    average_regret: LikelyFigure
     """The regret per decision."""
-    gain_over_even_split: Figure
+    gain_over_even_split: LikelyFigure
     """Reward earned beyond what an even split of the same decisions would have earned."""
+    gain_over_control: LikelyFigure
+    """Reward earned beyond what showing the experiment's `control` to everyone would have."""
     hindsight_regret: Hindsight
     """Regret against the best fixed arm, importance-weighted: it allows rates to change."""
     regret_bound: Quantity
@@ -218,6 +238,8 @@ class RegretReport(Output):
     """Exact, from the true means: what the best arms would earn on average, less what came in."""
     arms: list[ArmReport]
     """Every arm, retired ones too, in the experiment's order."""
+    arms_caveat: str | None
+    """What to bear in mind about the arms' intervals, if anything."""
     curve: list[CurvePoint]
     """Cumulative regret, oldest first. The last point equals `regret`."""
     traffic: Traffic

@@ -3,8 +3,9 @@
 import numpy as np
 
 from pickwell.domain.experiment import Experiment
+from pickwell.reports.advice import advise
 from pickwell.reports.figures import figure
-from pickwell.reports.schema import Figure, NotYetReason, Quantity, Verdict
+from pickwell.reports.schema import Figure, NotYetReason, Quantity, ReportWarning, Verdict
 from pickwell.statistics.arm_means import LEAST_UNBOUNDED_REWARDS
 from pickwell.statistics.arrays import Floats
 from pickwell.statistics.best_arm import chance_of_best, expected_loss
@@ -25,7 +26,9 @@ def chances_of_best(standing: Standing) -> Floats:
     return np.where(active, chances, np.nan)
 
 
-def verdict_of(experiment: Experiment, standing: Standing, chances: Floats) -> Verdict:
+def verdict_of(
+    experiment: Experiment, standing: Standing, chances: Floats, warnings: list[ReportWarning]
+) -> Verdict:
     if obstacle := _nothing_to_compare(experiment, standing):
         reason, message = obstacle
         return Verdict(
@@ -33,6 +36,9 @@ def verdict_of(experiment: Experiment, standing: Standing, chances: Floats) -> V
             winner=None,
             reason=reason,
             message=message,
+            safe_to_conclude=False,
+            decisions_needed=None,
+            advice=f"It is too early to tell. {message}" if standing.rivals.any() else message,
             leader=None,
             probability_best=None,
             expected_loss=Quantity(reason=message),
@@ -46,17 +52,25 @@ def verdict_of(experiment: Experiment, standing: Standing, chances: Floats) -> V
     name, rival_name = experiment.arms[leader].name, experiment.arms[rival].name
     won = bool(standing.has_winner)
     why_not = None if won else _why_not(experiment, standing, leader, rival)
-    victory = f"{name!r} has beaten every other active arm."
-    if experiment.status != "concluded":
-        victory += " You can conclude the experiment."
+    loss = expected_loss(standing.belief, standing.active)[leader]
+    advice = advise(experiment, standing, loss, warnings)
+    if why_not:
+        message = why_not[1] + _why_it_leads(experiment, standing, rival)
+    else:
+        message = f"{name!r} has beaten every other active arm."
+        if advice.safe and experiment.status != "concluded":
+            message += " You can conclude the experiment."
     return Verdict(
         status="winner" if won else "not_yet",
         winner=name if won else None,
         reason=why_not[0] if why_not else None,
-        message=why_not[1] if why_not else victory,
+        message=message,
+        safe_to_conclude=advice.safe,
+        decisions_needed=advice.decisions_needed,
+        advice=advice.text,
         leader=name,
         probability_best=chances[leader],
-        expected_loss=Quantity(value=expected_loss(standing.belief, standing.active)[leader]),
+        expected_loss=Quantity(value=loss),
         rival=rival_name,
         lead=_lead(standing, rival),
     )
@@ -122,9 +136,28 @@ def _why_not(
     if _is_starved(standing, rival):
         return "needs_traffic", (
             f"{first} leads, but {second} gets too little traffic to be ruled out soon. That "
-            "costs you little; if you need proof, give the arms a min_share."
+            "costs you little; if you need proof, switch to the prove policy."
         )
-    return "too_close", f"{first} leads, but {second} could still be better. Keep running."
+    return "too_close", f"{first} leads, but {second} could still be better. Proof takes longer."
+
+
+def _why_it_leads(experiment: Experiment, standing: Standing, rival: int) -> str:
+    """Sentences for the figures that seem to speak against the leader, each after a space."""
+    means, leader, text = standing.means, standing.leader.item(), ""
+    highest = int(np.where(standing.active & means.known, means.estimate, -np.inf).argmax())
+    first, second, top = (repr(experiment.arms[arm].name) for arm in (leader, rival, highest))
+    if means.estimate[highest] > means.estimate[leader]:
+        cause = "on too little evidence to rely on"
+        if experiment.half_life_seconds:
+            cause = "the leader is picked by recent outcomes, and by how many there are"
+        text += f" {top} has the higher estimate, but {cause}."
+    if standing.comparison.lead[rival] < 0 and not standing.comparison.overtaken[rival]:
+        text += (
+            f" The lead is below 0 because it counts only the times when both were being served, "
+            f"and {second} did better then, by no more than chance allows. On all the evidence, "
+            f"{first} is the better bet."
+        )
+    return text
 
 
 def _is_starved(standing: Standing, arm: int) -> bool:

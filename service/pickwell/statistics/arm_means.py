@@ -6,20 +6,18 @@ import numpy as np
 
 from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.base_rate import base_rate
-from pickwell.statistics.best_arm import Gaussian
 from pickwell.statistics.cells import Sum, ratio
+from pickwell.statistics.hierarchy import Measured
 from pickwell.statistics.outcomes import Outcomes
-from pickwell.statistics.posterior import resolvable
 from pickwell.statistics.sequences import ERROR_RATE, rate_interval, sum_radius
 
 # Without a reward range, only the rewards themselves tell how large one can be. It takes this
 # many that are not 0, and those not yet seen are then taken to be this many times a typical one.
 LEAST_UNBOUNDED_REWARDS = 20
 UNSEEN_SIZE = 2.0
-# Fitted levels are about as uncertain as the outcomes that they correct.
+# The intervals leave this much more room where they rest on fitted levels.
 _WORTH_UNDER_MOVING_RATE = 0.5
-# A spread that is estimated from few rewards widens the belief, as in Student's t.
-_SPREAD_DOUBT_REWARDS = 2.0
+_LEAST_WORTH = 1e-9
 
 
 class ArmMeans:
@@ -29,17 +27,24 @@ class ArmMeans:
         cells = outcomes.cells
         self._settled = cells.by_arm(outcomes.settled)
         self._exposure = cells.by_arm(outcomes.settled * self.base_rate.level)
-        self._worth = np.where(self.base_rate.moves, _WORTH_UNDER_MOVING_RATE, 1.0)
-        self._limits = outcomes.rules.reward_range or (-np.inf, np.inf)
+        caution = np.where(self.base_rate.moves, _WORTH_UNDER_MOVING_RATE, 1.0)
+        self._worth = np.maximum(caution * self.base_rate.worth, _LEAST_WORTH)
+        self.limits = outcomes.rules.reward_range or (-np.inf, np.inf)
 
     @property
     def known(self) -> Bools:
         return self.outcomes.count > 0
 
+    @property
+    def scale_is_known(self) -> Bools:
+        """Whether there is any telling how large a reward can be. On an arms axis of length one."""
+        enough = self.outcomes.nonzero.sum(-1, keepdims=True) >= LEAST_UNBOUNDED_REWARDS
+        return np.asarray(enough | (self.outcomes.rules.reward_range is not None))
+
     @cached_property
     def pooled_mean(self) -> Floats:
         total = self.outcomes.total.sum(-1, keepdims=True)
-        return np.clip(ratio(total, self._settled.sum(-1, keepdims=True)), *self._limits)
+        return np.clip(ratio(total, self._settled.sum(-1, keepdims=True)), *self.limits)
 
     @cached_property
     def estimate(self) -> Floats:
@@ -52,49 +57,43 @@ class ArmMeans:
         error_rate = ERROR_RATE / max(self.outcomes.cells.offered.sum(), 1)
         bounded = self.outcomes.rules.reward_range is not None
         least, most = self._bounded(error_rate) if bounded else self._unbounded(error_rate)
-        low, high = self._limits
+        low, high = self.limits
         lows, highs = self.outcomes.with_unseen_delays(
             self._corrected(least, low), self._corrected(most, high), self.outcomes.share_in
         )
         return np.maximum(lows, low), np.minimum(highs, high)
 
-    def belief(self, active: Bools) -> Gaussian:
-        """A posterior whose prior is one reward's worth of outcomes at the pooled mean.
+    def measured(self, *, faded: bool = False) -> Measured:
+        """Each arm's outcomes as plain ones: all in, and all at the average base rate.
 
-        A half-life discounts old outcomes here, since this is what picks an arm for the future.
+        `faded` lets a half-life discount old outcomes, as befits picking an arm for the future.
         """
         outcomes, cells, floor = self.outcomes, self.outcomes.cells, self.base_rate.floor
-        exposure = self._exposure
-        above = outcomes.total - floor * self._settled
-        if outcomes.rules.half_life_ms is not None:
+        weights = np.ones(len(cells.arm))
+        if faded and outcomes.rules.half_life_ms is not None:
             ages_ms = np.mean(cells.ages_ms(int(cells.ends_ms.max(initial=0))), axis=0)
-            fading = (0.5 ** (ages_ms / outcomes.rules.half_life_ms))[cells.period]
-            exposure = cells.by_arm(fading * outcomes.settled * self.base_rate.level)
-            above = cells.by_arm(fading * (cells.sums[Sum.TOTAL] - floor * outcomes.settled))
+            weights = (0.5 ** (ages_ms / outcomes.rules.half_life_ms))[cells.period]
 
-        settled = np.maximum(self._settled.sum(-1, keepdims=True), 1)
-        nonzero = np.maximum(outcomes.nonzero.sum(-1, keepdims=True), 1)
-        prior = np.maximum(settled / nonzero, 1)
-        mean = floor + (above + prior * (self.pooled_mean - floor)) / (exposure + prior)
-        overall = outcomes.overall_scatter / settled
-        variance = (outcomes.scatter + prior * overall) / (self._exposure + prior)
-        # A run of luck, good or bad, makes an arm look steady. If it is really level with the
-        # leading or the busiest arm, it varies as they do.
-        peers = np.stack([np.where(active, x, -np.inf).argmax(-1) for x in (mean, exposure)], -1)
-        theirs = np.take_along_axis(variance, peers, -1).max(-1, keepdims=True)
-        variance = np.maximum(variance, (variance + theirs) / 2)
-        variance *= 1 + _SPREAD_DOUBT_REWARDS / nonzero
-        return resolvable(mean, np.sqrt(variance / (self._worth * exposure + prior)))
+        def summed(values: Floats) -> Floats:
+            return self.base_rate.worth * cells.by_arm(weights * values)
+
+        count = summed(outcomes.settled * self.base_rate.level)
+        return Measured(
+            count=count,
+            total=floor * count + summed(cells.sums[Sum.TOTAL] - floor * outcomes.settled),
+            scatter=outcomes.scatter * ratio(count, self._exposure),
+            nonzero=summed(cells.sums[Sum.NONZERO]),
+        )
 
     def _corrected(self, total: Floats, otherwise: Floats | float) -> Floats:
         """The mean for which an arm's outcomes would be expected to add up to `total` by now."""
         floor = self.base_rate.floor
         mean = ratio(total, self._exposure) + floor * (1 - ratio(self._settled, self._exposure))
-        return np.where(self._exposure > 0, np.clip(mean, *self._limits), otherwise)
+        return np.where(self._exposure > 0, np.clip(mean, *self.limits), otherwise)
 
     def _bounded(self, error_rate: float) -> tuple[Floats, Floats]:
         """The range of each arm's expected total."""
-        outcomes, (low, high) = self.outcomes, self._limits
+        outcomes, (low, high) = self.outcomes, self.limits
         count, width = outcomes.count, high - low
         successes = np.clip((outcomes.total - low * count) / width, 0, count)
         rates = rate_interval(self._worth * successes, self._worth * count, error_rate)
@@ -111,9 +110,8 @@ class ArmMeans:
 
     def _unbounded(self, error_rate: float) -> tuple[Floats, Floats]:
         outcomes = self.outcomes
-        scale_is_known = outcomes.nonzero.sum(-1, keepdims=True) >= LEAST_UNBOUNDED_REWARDS
         radius = self._radius(error_rate, UNSEEN_SIZE * outcomes.unit)
-        radius = np.where(scale_is_known, radius, np.inf)
+        radius = np.where(self.scale_is_known, radius, np.inf)
         return outcomes.total - radius, outcomes.total + radius
 
     def _radius(self, error_rate: float, reach: Floats) -> Floats:

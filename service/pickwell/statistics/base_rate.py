@@ -15,9 +15,13 @@ from pickwell.statistics.outcomes import Outcomes, Pooled
 
 _PERIODS_IN_A_SPELL = 6
 _FALSE_ALARMS = 0.002
-# A level is drawn towards 1, and its surprise damped, by this many typical rewards.
-_PRIOR_REWARDS = 2.0
-_FITTING_ROUNDS = 40
+# A stratum's surprise is damped by this many typical rewards.
+_DAMPING_REWARDS = 2.0
+# Each level is drawn towards 1 by this many. More would add up over the spells, and bend the fit.
+_PRIOR_REWARDS = 0.2
+_FITTING_ROUNDS = 20
+# All arms step at once, so two that are only ever compared with each other must go about half way.
+_STEP = 0.6
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class BaseRate:
     moves: Bools
     floor: Floats  # 0, unless rewards can be negative
     level: Floats  # by cell; 1 on average over the outcomes
+    worth: Floats  # by arm: what an outcome tells once the levels are fitted, from 0 to 1
 
 
 def base_rate(outcomes: Outcomes) -> BaseRate:
@@ -38,22 +43,18 @@ def base_rate(outcomes: Outcomes) -> BaseRate:
     noise = pooled.by_stratum(pooled.settled * variance)
 
     moves = _is_moving(pooled, above, noise, outcomes.unit)
-    levels = np.ones(noise.shape)
+    levels, worth = np.ones(noise.shape), np.ones(outcomes.count.shape)
     if moves.any():
         levels = np.where(moves, _fit(pooled, above, noise), levels)
-    return BaseRate(moves, floor, levels[..., pooled.new_stratum[cells.stratum]])
-
-
-def _expected(pooled: Pooled, earned: Floats, exposure: Floats) -> Floats:
-    """By stratum: what it would earn at a level of 1."""
-    means = ratio(earned, pooled.by_arm(exposure))
-    return pooled.by_stratum(pooled.settled * means[..., pooled.arm])
+        worth = np.where(moves, _worth(pooled, levels), worth)
+    return BaseRate(moves, floor, levels[..., pooled.new_stratum[cells.stratum]], worth)
 
 
 def _is_moving(pooled: Pooled, above: Floats, noise: Floats, unit: Floats) -> Bools:
     """A chi-squared test in which strata with few rewards count for less."""
-    surprise = pooled.by_stratum(above) - _expected(pooled, pooled.by_arm(above), pooled.settled)
-    damped = noise + _PRIOR_REWARDS * unit * unit
+    means = ratio(pooled.by_arm(above), pooled.by_arm(pooled.settled))
+    surprise = pooled.by_stratum(above - pooled.settled * means[..., pooled.arm])
+    damped = noise + _DAMPING_REWARDS * unit * unit
     freedom = np.maximum(ratio(noise, damped).sum(-1, keepdims=True), 1)
     score = ratio(surprise * surprise, damped).sum(-1, keepdims=True)
     moving: Bools = score > chdtri(freedom, _FALSE_ALARMS)
@@ -61,13 +62,34 @@ def _is_moving(pooled: Pooled, above: Floats, noise: Floats, unit: Floats) -> Bo
 
 
 def _fit(pooled: Pooled, above: Floats, noise: Floats) -> Floats:
-    """Fit the arms' means and the levels in turn."""
+    """The levels, by stratum.
+
+    Fitting means and levels in turn would crawl where one arm has most of a spell's traffic. So
+    each mean takes a Newton step that allows for the levels following it.
+    """
     by_arm, by_stratum = pooled.by_arm(above), pooled.by_stratum(above)
-    settled = pooled.by_stratum(pooled.settled)
     prior = _PRIOR_REWARDS * ratio(noise.sum(-1, keepdims=True), above.sum(-1, keepdims=True))
-    levels = np.ones(noise.shape)
+    means = ratio(by_arm, pooled.by_arm(pooled.settled))
     for _ in range(_FITTING_ROUNDS):
-        expected = _expected(pooled, by_arm, pooled.settled * levels[..., pooled.stratum])
-        levels = ratio(by_stratum + prior, expected + prior, otherwise=1)
-        levels *= ratio(settled.sum(-1, keepdims=True), np.vecdot(settled, levels)[..., None], 1)
-    return levels
+        at_level_one = pooled.settled * means[..., pooled.arm]
+        together = pooled.by_stratum(at_level_one) + prior
+        levels = ratio(by_stratum + prior, together, otherwise=1)
+        expected = at_level_one * levels[..., pooled.stratum]
+        slope = pooled.by_arm(expected * (1 - ratio(at_level_one, together[..., pooled.stratum])))
+        means = means * np.exp(
+            np.clip(_STEP * ratio(by_arm - pooled.by_arm(expected), slope), -1, 1)
+        )
+    settled = pooled.by_stratum(pooled.settled)
+    return levels * ratio(settled.sum(-1, keepdims=True), np.vecdot(settled, levels)[..., None], 1)
+
+
+def _worth(pooled: Pooled, levels: Floats) -> Floats:
+    """How much each arm was served beside the others, as against having had a steady share.
+
+    What an arm earns while it has a stratum to itself only sets that stratum's level.
+    """
+    exposure = pooled.settled * levels[..., pooled.stratum]
+    share = ratio(exposure, pooled.by_stratum(exposure)[..., pooled.stratum])
+    own = pooled.by_arm(exposure)
+    if_steady = own * (1 - ratio(own, own.sum(-1, keepdims=True)))
+    return np.minimum(ratio(pooled.by_arm(exposure * (1 - share)), if_steady, otherwise=1), 1)

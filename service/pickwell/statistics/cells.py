@@ -4,9 +4,10 @@ A *stratum* is the decisions of one period that had the same arms on offer. It h
 of those arms, served or not. A *mixed* stratum pools choice sets that were too many to keep apart.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -145,3 +146,19 @@ class Cells:
 
     def by_period(self, values: Floats) -> Floats:
         return sum_by(self.period, values, len(self.starts_ms))
+
+    def by_choice_set(self, weights: Floats) -> Self:
+        """All periods as one, with each cell's sums multiplied by its weight."""
+        sets = self.choice_set[self.stratum] + 1
+        keys, cell = np.unique(sets << 32 | self.arm, return_inverse=True)
+        sets, sizes = np.unique(keys >> 32, return_counts=True)
+        return replace(
+            self,
+            sums=sum_by(cell, self.sums * weights, len(keys)),
+            arm=keys & 0xFFFFFFFF,
+            sizes=sizes,
+            choice_set=sets - 1,
+            stratum_period=np.zeros_like(sets),
+            starts_ms=self.starts_ms[:1],
+            ends_ms=self.ends_ms[-1:],
+        )

@@ -5,12 +5,12 @@ spreads is weighted by how well it explains the measured means. Nothing here is 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
-from pickwell.statistics.arrays import Bools, Floats
+from pickwell.statistics.arrays import Floats
 from pickwell.statistics.best_arm import Gaussian
 from pickwell.statistics.cells import ratio
 from pickwell.statistics.posterior import resolvable
@@ -29,40 +29,49 @@ _TINY = 1e-100
 
 @dataclass(frozen=True, kw_only=True)
 class Measured:
-    """What each arm's own outcomes say. The last two have an arms axis of length one."""
+    """Sums of plain outcomes, by arm. Figures for all arms have an arms axis of length one."""
 
-    mean: Floats
-    count: Floats  # how many plain outcomes the mean is as precise as
-    variance: Floats  # of one outcome
-    pooled_mean: Floats
-    scale: Floats  # a large difference between arms: for clicks, about the click rate
+    count: Floats
+    total: Floats
+    scatter: Floats  # the sum of squared deviations from the arm's mean
+    nonzero: Floats  # how many outcomes are not 0
 
-    @classmethod
-    def of(cls, count: Floats, total: Floats, scatter: Floats, nonzero: Floats) -> Self:
-        """From plain sums by arm. `nonzero` counts the rewards other than 0."""
-        outcomes, rewards = np.maximum(_total(count), 1), np.maximum(_total(nonzero), 1)
-        pooled_mean = _total(total) / outcomes
-        mean = np.where(count > 0, ratio(total, count), pooled_mean)
-        overall = _total(scatter + count * (mean - pooled_mean) ** 2) / outcomes
+    @cached_property
+    def pooled_mean(self) -> Floats:
+        return ratio(_total(self.total), _total(self.count))
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.where(self.count > 0, ratio(self.total, self.count), self.pooled_mean)
+
+    @cached_property
+    def outcomes_per_reward(self) -> Floats:
+        return np.maximum(_total(self.count) / np.maximum(_total(self.nonzero), 1), 1)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """A large difference between arms: for clicks, about the click rate."""
+        return np.maximum(np.sqrt(self._overall_variance / self.outcomes_per_reward), _TINY)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """Of one outcome."""
         # An arm with no reward yet has not shown its variance, so borrow one reward's worth.
-        borrowed = np.maximum(outcomes / rewards, 1)
-        variance = (scatter + borrowed * overall) / (count + borrowed)
+        borrowed = self.outcomes_per_reward
+        own = (self.scatter + borrowed * self._overall_variance) / (self.count + borrowed)
         # A run of luck, good or bad, makes an arm look steady. If it is really level with the
         # leading or the busiest arm, it varies as they do.
-        smoothed = (total + borrowed * pooled_mean) / (count + borrowed)
-        peers = np.stack([smoothed.argmax(-1), count.argmax(-1)], -1)
-        theirs = np.take_along_axis(variance, peers, -1).max(-1, keepdims=True)
-        variance = np.maximum(variance, (variance + theirs) / 2)
-        return cls(
-            mean=mean,
-            count=count,
-            variance=variance * (1 + _VARIANCE_DOUBT_REWARDS / rewards),
-            pooled_mean=pooled_mean,
-            scale=np.maximum(np.sqrt(overall / borrowed), _TINY),
-        )
+        smoothed = (self.total + borrowed * self.pooled_mean) / (self.count + borrowed)
+        peers = np.stack([smoothed.argmax(-1), self.count.argmax(-1)], -1)
+        theirs = np.take_along_axis(own, peers, -1).max(-1, keepdims=True)
+        doubt = 1 + _VARIANCE_DOUBT_REWARDS / np.maximum(_total(self.nonzero), 1)
+        variance: Floats = np.maximum(own, (own + theirs) / 2) * doubt
+        return variance
 
-    def of_runs(self, runs: Bools) -> Self:
-        return type(self)(**{name: values[runs] for name, values in vars(self).items()})
+    @cached_property
+    def _overall_variance(self) -> Floats:
+        between = self.count * (self.mean - self.pooled_mean) ** 2
+        return ratio(_total(self.scatter + between), _total(self.count))
 
 
 class Hierarchy:

@@ -69,11 +69,26 @@ def most_regret(means: ArmMeans) -> Floats:
     return np.where(reached, np.inf, _accumulated(cells, np.maximum(lost, 0)))
 
 
-def gain_over_even_split(means: ArmMeans) -> tuple[Floats, Floats, Floats]:
-    """The estimate, and the ends of its range."""
-    cells, (low, high) = means.outcomes.cells, means.interval
-    beyond_even = cells.sums[Sum.PULLS] - cells.sums[Sum.EVEN_PULLS]
-    extra = cells.by_arm(beyond_even * means.base_rate.level)
+def pulls_beyond_even(means: ArmMeans) -> Floats:
+    """By arm: its pulls less those of an even split, at the average base rate."""
+    cells = means.outcomes.cells
+    return cells.by_arm(
+        (cells.sums[Sum.PULLS] - cells.sums[Sum.EVEN_PULLS]) * means.base_rate.level
+    )
+
+
+def pulls_beyond_control(means: ArmMeans, control: int) -> Floats:
+    """The same, against serving the control to everyone."""
+    cells = means.outcomes.cells
+    is_control = np.arange(cells.arm_count) == control
+    others = cells.by_arm(cells.sums[Sum.PULLS] * means.base_rate.level) * ~is_control
+    extra: Floats = others - is_control * others.sum(-1, keepdims=True)
+    return extra
+
+
+def gain(means: ArmMeans, extra: Floats) -> tuple[Floats, Floats, Floats]:
+    """What these extra pulls by arm have earned: the estimate, and its guaranteed range."""
+    low, high = means.interval
 
     def worth(favoured: Floats, avoided: Floats) -> Floats:
         gain: Floats = np.vecdot(extra, np.select([extra > 0, extra < 0], [favoured, avoided]))
@@ -86,17 +101,19 @@ def _best_of_mixed(cells: Cells, means: Floats, *, at_most: bool = False) -> Flo
     """For the cells of a mixed stratum, the mean of its average decision's best arm.
 
     Only how often each arm was on offer is known. The estimate takes offers to be independent;
-    `at_most` has the best arms never meet. For a single run.
+    `at_most` has the best arms never meet. For a single run, with one set of means or several.
     """
-    best = np.zeros(len(cells.arm))
+    best = np.zeros((*means.shape[:-1], len(cells.arm)))
     ends = np.cumsum(cells.sizes)
     for stratum in np.flatnonzero(cells.choice_set < 0):
         part = slice(ends[stratum] - cells.sizes[stratum], ends[stratum])
-        values = means[cells.arm[part]]
+        values = means[..., cells.arm[part]]
         order = np.argsort(-values)
-        offered = ratio(cells.sums[Sum.OFFERED, part][order], cells.sums[Sum.PULLS, part].sum())
-        covered = np.minimum(offered.cumsum(), 1) if at_most else 1 - np.cumprod(1 - offered)
-        best[part] = ratio(np.diff(covered, prepend=0) @ values[order], covered[-1])
+        offers, pulls = (cells.sums[row, ..., part].ravel() for row in (Sum.OFFERED, Sum.PULLS))
+        offered = ratio(offers[order], pulls.sum())
+        covered = np.minimum(offered.cumsum(-1), 1) if at_most else 1 - (1 - offered).cumprod(-1)
+        mean = np.vecdot(np.diff(covered, prepend=0), np.take_along_axis(values, order, -1))
+        best[..., part] = ratio(mean, covered[..., -1])[..., None]
     return best
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from pickwell.statistics.arm_means import LEAST_UNBOUNDED_REWARDS, ArmMeans
 from pickwell.statistics.arrays import Bools, Ints
-from pickwell.statistics.comparison import compare
+from pickwell.statistics.comparison import Comparison, compare
+from pickwell.statistics.hierarchy import Hierarchy
 
 
 class Standing:
@@ -15,7 +16,8 @@ class Standing:
     def __init__(self, means: ArmMeans, active: Bools) -> None:
         self.means = means
         self.active = active
-        self.belief = means.belief(active)
+        self.measured = means.measured(faded=True)
+        self.belief = Hierarchy(self.measured).belief()
         tried = active & means.known
         candidates = np.where(tried.any(-1, keepdims=True), tried, active)
         self.leader: Ints = np.where(candidates, self.belief.mean, -np.inf).argmax(
@@ -33,7 +35,22 @@ class Standing:
 
     @cached_property
     def has_winner(self) -> Bools:
-        comparison = self.comparison
-        beaten = (comparison.lead > comparison.radius) & ~comparison.overtaken
-        unbeaten = (self.rivals & ~beaten) | self.unmeasured
+        unbeaten = self.rivals & ~self._beaten_by(self.leader, self.comparison)
         return np.asarray(self.rivals.any(-1) & ~unbeaten.any(-1))
+
+    @cached_property
+    def beaten(self) -> Bools:
+        """The rivals that are worse, beyond doubt, than the leader or the busiest active arm.
+
+        A leader that is new has proved little yet, which takes nothing from what others have.
+        """
+        outcomes = self.means.outcomes
+        beaten = self._beaten_by(self.leader, self.comparison)
+        busiest = np.where(self.active, outcomes.count, -1).argmax(-1, keepdims=True)
+        if (busiest != self.leader).any():
+            beaten |= self._beaten_by(busiest, compare(outcomes, busiest))
+        return np.asarray(self.rivals & beaten)
+
+    def _beaten_by(self, arm: Ints, comparison: Comparison) -> Bools:
+        unmeasured = self.unmeasured | np.take_along_axis(self.unmeasured, arm, -1)
+        return (comparison.lead > comparison.radius) & ~comparison.overtaken & ~unmeasured

@@ -3,6 +3,8 @@
 It is a bet with a small average cost, and no proof. Unlike a winner, it comes for equal arms too.
 """
 
+from typing import Literal
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -11,21 +13,44 @@ from pickwell.statistics.best_arm import Gaussian, expected_loss
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.hierarchy import Hierarchy, Measured
 from pickwell.statistics.outcomes import scatter
+from pickwell.statistics.standing import Standing
 from pickwell.statistics.state import REWARDS, SQUARES, TOTAL
 
 DEFAULT_TOLERANCE = 0.005
 # On average, and other than 0. With fewer, one lucky streak can pass for a settled lead.
 LEAST_REWARDS_BY_ARM = 50
+_LEAST_SHARE_IN = 0.5
+
+Objection = Literal["rewards_due", "not_compared", "lead_changed", "few_rewards", "loss_too_high"]
+
+
+def objections(standing: Standing, tolerance: float) -> dict[Objection, Bools]:
+    """By run, what speaks against concluding with the leader. It is safe where nothing does."""
+    outcomes, comparison, active = standing.means.outcomes, standing.comparison, standing.active
+    settled = outcomes.share_in * outcomes.count
+    mostly_in = np.vecdot(settled, active) >= _LEAST_SHARE_IN * np.vecdot(outcomes.count, active)
+    enough = has_enough_rewards(standing.measured.nonzero, active) | standing.has_winner
+    return {
+        "rewards_due": ~mostly_in | (outcomes.least_visible[..., 0] == 0),
+        "not_compared": np.asarray((standing.rivals & ~comparison.comparable).any(-1)),
+        "lead_changed": np.asarray((standing.rivals & comparison.overtaken).any(-1)),
+        "few_rewards": ~enough,
+        "loss_too_high": ~loss_is_within(standing.belief, active, standing.leader, tolerance),
+    }
 
 
 def safe_in_simulation(evidence: Evidence, active: Bools, tolerance: float) -> tuple[Bools, Ints]:
-    """By run: whether it is safe to conclude, and the leader. For a base rate that holds still."""
+    """By run: whether it is safe to conclude, and the leader.
+
+    It is the rule of `objections` for prompt rewards at a steady base rate, from plain sums.
+    """
     count, sums = evidence.settled, evidence.sums
     spread = scatter(count, sums[TOTAL], sums[SQUARES])
-    belief = Hierarchy(Measured.of(count, sums[TOTAL], spread, sums[REWARDS])).belief()
+    measured = Measured(count=count, total=sums[TOTAL], scatter=spread, nonzero=sums[REWARDS])
+    belief = Hierarchy(measured).belief()
     leader = np.where(active, belief.mean, -np.inf).argmax(-1, keepdims=True)
     within = loss_is_within(belief, active, leader, tolerance)
-    return within & has_enough_rewards(sums[REWARDS], active), leader[..., 0]
+    return within & has_enough_rewards(measured.nonzero, active), leader[..., 0]
 
 
 def has_enough_rewards(nonzero: Floats, active: Bools) -> Bools:

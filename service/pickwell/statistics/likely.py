@@ -1,0 +1,46 @@
+"""Likely ranges: a figure is worked out for many plausible sets of true means.
+
+They rest on the model of `hierarchy`, and are far narrower than the guaranteed ranges.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pickwell.statistics.arm_means import ArmMeans
+from pickwell.statistics.arrays import Floats
+from pickwell.statistics.cells import ratio
+from pickwell.statistics.hierarchy import Hierarchy
+from pickwell.statistics.regret import regret_given
+
+_ENDS = (0.025, 0.975)
+# A large experiment gets fewer draws, so that draws times cells stay near the budget.
+_MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 2_000, 200, 400_000
+
+
+class Likely:
+    """Each range is its low and its high end. An end that cannot be told yet is infinite."""
+
+    def __init__(self, means: ArmMeans) -> None:
+        self._outcomes = means.outcomes
+        self._cells = means.outcomes.cells.by_choice_set(means.base_rate.level)
+        size = max(len(self._cells.arm), self._cells.arm_count)
+        count = min(max(_BUDGET // size, _LEAST_DRAWS), _MOST_DRAWS)
+        self._draws = np.clip(Hierarchy(means.measured()).draws(count), *means.limits)
+        self._scale_is_known = means.scale_is_known
+
+    def regret(self) -> tuple[Floats, Floats]:
+        for_each_draw = replace(self._cells, sums=self._cells.sums[..., None, :])
+        return self._range(regret_given(for_each_draw, self._draws).sum(-1))
+
+    def gain(self, extra_pulls: Floats) -> tuple[Floats, Floats]:
+        """Of serving each arm this much more often. The extra pulls add up to 0."""
+        return self._range(np.matvec(self._draws - self._draws[..., :1], extra_pulls))
+
+    def _range(self, by_draw: Floats) -> tuple[Floats, Floats]:
+        outcomes = self._outcomes
+        least, most = np.quantile(by_draw, _ENDS, axis=-1, keepdims=True)
+        settled, count = (x.sum(-1, keepdims=True) for x in (outcomes.settled, outcomes.count))
+        least, most = outcomes.with_unseen_delays(least, most, ratio(settled, count, otherwise=1))
+        told = self._scale_is_known & outcomes.nonzero.any(-1, keepdims=True)
+        return np.where(told, least, -np.inf)[..., 0], np.where(told, most, np.inf)[..., 0]
