@@ -83,6 +83,7 @@ CASES = {
 COLUMNS = (
     "case",
     "false winner",
+    "falsely beaten",
     "by a z-test",
     "winner named",
     "at",
@@ -93,20 +94,26 @@ COLUMNS = (
 
 
 class Timeline:
-    """The roll-ups' timeline for parallel runs, in memory: by sum, run, period and arm."""
+    """The roll-ups' timeline for parallel runs, in memory: by sum, run, period and cell.
 
-    def __init__(self, simulation):
+    `offers` has a row of arms for each choice set. With several, rewards must come at once.
+    """
+
+    def __init__(self, simulation, offers=None):
         self._simulation = simulation
         runs, arms = simulation.state.q.shape
-        self._sums = np.zeros((len(Sum), runs, 0, arms))
+        self._offers = np.ones((1, arms), bool) if offers is None else np.array(offers, bool)
+        self._sums = np.zeros((len(Sum), runs, 0, self._offers.size))
         self._starts_ms = self._ends_ms = np.empty(0, np.int64)
 
-    def add(self, batch):
-        _, runs, _, arms = self._sums.shape
-        period = np.zeros((len(Sum), runs, 1, arms))
+    def add(self, batch, choice_set=0):
+        runs, (sets, arms) = self._sums.shape[1], self._offers.shape
+        period = np.zeros((len(Sum), runs, sets, arms))
         for row, amounts in added_by_pulls(batch.pulls.weights).items():
-            period[row].flat = np.bincount(batch.pulls.cells, amounts, runs * arms)
-        period[Sum.EVEN_PULLS] = batch.arms.shape[1] / arms
+            period[row, :, choice_set].flat = np.bincount(batch.pulls.cells, amounts, runs * arms)
+        offers = batch.arms.shape[1] * self._offers[choice_set]
+        period[Sum.EVEN_PULLS, :, choice_set] = offers / np.count_nonzero(offers)
+        period = period.reshape(len(Sum), runs, 1, -1)
         sums = np.concatenate([self._sums, period], axis=2)
         starts, ends = (
             np.append(times, batch.pulls.decided_ms[0])
@@ -115,7 +122,11 @@ class Timeline:
 
         rewards = batch.rewards
         run, arm = np.divmod(rewards.cells, arms)
-        place = run, np.searchsorted(starts, rewards.decided_ms, "right") - 1, arm
+        place = (
+            run,
+            np.searchsorted(starts, rewards.decided_ms, "right") - 1,
+            choice_set * arms + arm,
+        )
         added = added_by_rewards(rewards.weights, rewards.values, rewards.first, rewards.previous)
         for row, amounts in added.items():
             np.add.at(sums[row], place, amounts)
@@ -128,13 +139,13 @@ class Timeline:
         self._starts_ms, self._ends_ms = starts[opens], ends[np.roll(opens, -1)]
 
     def means(self):
-        rows, runs, periods, arms = self._sums.shape
+        (rows, runs, periods, _), (sets, arms) = self._sums.shape, self._offers.shape
         cells = Cells(
-            sums=self._sums.reshape(rows, runs, -1),
-            arm=np.tile(np.arange(arms), periods),
-            sizes=np.full(periods, arms),
-            choice_set=np.zeros(periods, np.int64),
-            stratum_period=np.arange(periods),
+            sums=self._sums.compress(self._offers.ravel(), -1).reshape(rows, runs, -1),
+            arm=np.tile(self._offers.nonzero()[1], periods),
+            sizes=np.tile(self._offers.sum(1), periods),
+            choice_set=np.tile(np.arange(sets), periods),
+            stratum_period=np.arange(periods).repeat(sets),
             starts_ms=self._starts_ms,
             ends_ms=self._ends_ms,
             arm_count=arms,
@@ -163,6 +174,7 @@ class Result:
     named_at: np.ndarray  # decisions when the true winner was first named; infinite if never
     range_held: np.ndarray
     intervals_held: np.ndarray  # all the arms' means, at the average base rate so far
+    falsely_beaten: np.ndarray | bool = False  # an arm that no other is better than
     last_regret: tuple[np.ndarray, ...] = ()  # the range's low end, the truth and the high end
 
 
@@ -188,6 +200,7 @@ def measure(case, runs, seed):
         standing = Standing(estimates, np.ones(len(means), bool))
         right = is_best[standing.leader[:, 0]]
         result.false_winner |= standing.has_winner & ~right
+        result.falsely_beaten |= (standing.beaten & (means == means.max())).any(-1)
         first_named = standing.has_winner & right & np.isinf(result.named_at)
         result.named_at[first_named] = simulation.decisions
         top, significant = z_test(estimates.outcomes)
@@ -204,9 +217,10 @@ def measure(case, runs, seed):
     return result
 
 
-def _percent(happened):
-    share = happened.mean()
-    return f"{100 * share:.1f} ± {100 * math.sqrt(share * (1 - share) / len(happened)):.1f}"
+def percent(values, digits=1):
+    """The mean, and its standard error."""
+    error = values.std() / math.sqrt(len(values))
+    return f"{100 * values.mean():.{digits}f} ± {100 * error:.{digits}f}"
 
 
 def main():
@@ -225,13 +239,14 @@ def main():
         median = np.median(result.named_at)
         row = [
             name,
-            _percent(result.false_winner),
-            _percent(result.false_by_z_test),
-            _percent(np.isfinite(result.named_at)) if len(set(CASES[name].means)) > 1 else "",
+            percent(result.false_winner),
+            percent(result.falsely_beaten),
+            percent(result.false_by_z_test),
+            percent(np.isfinite(result.named_at)) if len(set(CASES[name].means)) > 1 else "",
             f"{median:,.0f}" if np.isfinite(median) else "",
-            _percent(result.range_held),
+            percent(result.range_held),
             " / ".join(f"{np.median(figure):,.0f}" for figure in result.last_regret),
-            _percent(result.intervals_held),
+            percent(result.intervals_held),
         ]
         print(f"| {' | '.join(row)} |", flush=True)
 

@@ -74,7 +74,7 @@ class Ranges(NamedTuple):
 
 
 class RegretCurve:
-    """By period. The estimates end within the likely range, which allows for luck as they do not."""
+    """By period. The estimates are scaled, if need be, to end within the likely range."""
 
     def __init__(self, means: ArmMeans, likely: Likely) -> None:
         self.low = regret.least_regret(means)

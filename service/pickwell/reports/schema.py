@@ -174,7 +174,7 @@ class Verdict(Output):
     """Whether settling on the leader is expected to cost less than the `tolerance`. It rests on a
     model: a bet with a small average cost, and no proof."""
     decisions_needed: int | None
-    """Roughly how many more decisions until it is safe: 0 once it is, null if there is no telling."""
+    """Roughly how many more decisions until it is safe: 0 once it is, null if unknown."""
     advice: str
     """Whether you can stop, and why, in plain words."""
     leader: str | None

@@ -21,7 +21,7 @@ _SPREAD_WEIGHTS = np.array([3, 0.5, 0.5, 1, 2, 3, 3, 2, 1, 1, 1])
 # The centre is all but unknown: this many units from the pooled mean.
 _CENTRE_DEVIATION = 10.0
 # A variance that is estimated from few rewards is raised, as in Student's t.
-_VARIANCE_DOUBT_REWARDS = 2.0
+_VARIANCE_DOUBT_REWARDS = 4.0
 # Bounds the precision of an arm whose outcomes never vary, in squared units.
 _LEAST_VARIANCE = 1e-20
 _TINY = 1e-100
