@@ -163,16 +163,12 @@ def test_rewards_on_their_way_raise_the_estimate_above_the_mean(new_log):
 def numbers_in(value):
     if isinstance(value, dict):
         if value.keys() >= {"reason", "low"} or value.keys() >= {"reason", "value"}:
-            missing = [key for key in ("value", "estimate", "low", "high") if not_set(value, key)]
+            missing = [key for key in value.keys() - {"reason", "arm"} if value[key] is None]
             assert bool(missing) == bool(value["reason"]), value
         value = list(value.values())
     if isinstance(value, list):
         return [number for item in value for number in numbers_in(item)]
     return [value] if isinstance(value, float) else []
-
-
-def not_set(fields, key):
-    return key in fields and fields[key] is None
 
 
 @pytest.mark.parametrize("missing_reward", ["zero", "ignore"])
