@@ -24,7 +24,8 @@ EXPERIMENTS = 4
 PAUSE_SECONDS = 0.02
 FAULT_SECONDS = 3
 SETTLING_SECONDS = 1.5
-LIMIT_MS = 250
+SLOWEST_MS = 250
+MEDIAN_MS = 10
 
 
 class Call(NamedTuple):
@@ -46,8 +47,8 @@ def keep_calling(port: int, name: str, stop: threading.Event) -> list[Call]:
     return calls
 
 
-def measure(service: Service, label: str, fault) -> float:
-    """Prints a row, and gives the slowest call's time in milliseconds."""
+def measure(service: Service, label: str, fault) -> tuple[float, float]:
+    """Prints a row, and gives the median's and the slowest call's time in milliseconds."""
     stop = threading.Event()
     with ThreadPoolExecutor(CALLERS) as pool:
         names = (f"slot-{caller % EXPERIMENTS}" for caller in range(CALLERS))
@@ -72,7 +73,7 @@ def measure(service: Service, label: str, fault) -> float:
     recovery = max([ended, *(call.ended for call in calls if not call.counted)]) - ended
     figures = f"{share:.0%} | {median:.1f} ms | {slowest:.0f} ms | {recovery * 1000:.0f} ms"
     print(f"| {label} | {len(calls):,} | {figures} |", flush=True)
-    return slowest
+    return median, slowest
 
 
 def main() -> None:
@@ -88,9 +89,11 @@ def main() -> None:
         print("| --- | ---: | ---: | ---: | ---: | ---: |")
         faults = {"down": down, "hung": hung, "full": full, "read-only": read_only}
         faults = {"healthy": nullcontext} | faults
-        slowest = max(measure(service, label, fault(redis)) for label, fault in faults.items())
-    if slowest > LIMIT_MS:
-        raise SystemExit(f"The slowest answer took more than {LIMIT_MS} ms.")
+        times = {label: measure(service, label, fault(redis)) for label, fault in faults.items()}
+    if max(slowest for _, slowest in times.values()) > SLOWEST_MS:
+        raise SystemExit(f"The slowest answer took more than {SLOWEST_MS} ms.")
+    if times["hung"][0] > MEDIAN_MS:
+        raise SystemExit(f"With Redis hung, the median answer took more than {MEDIAN_MS} ms.")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ from contextlib import closing
 
 from pickwell.audit import cursors, identity
 from pickwell.audit.database import Database
+from pickwell.domain.decision_ids import Signer
 from pickwell.domain.errors import Code, PickwellError
-from pickwell.domain.tickets import Signer
 from pickwell.live.store import LiveStore
 from pickwell.settings import Settings
 

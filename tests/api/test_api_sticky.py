@@ -78,6 +78,62 @@ def test_subjects_need_a_sticky_experiment_and_it_needs_them(trial):
     assert "sticky" in problem(loose.try_reward(subject="ada"), 422, "invalid_request")
 
 
+def test_an_uncounted_choose_shows_a_subject_its_own_arm(trial):
+    one = trial(list("abcdefgh"), policy="uniform", sticky=True)
+    one.serve("c", subject="ada")
+    shown = [one.choose(subject="ada", counted=False) for _ in range(5)]
+
+    assert {(c["arm"], c["counted"], c["reason"]) for c in shown} == {("c", False, "requested")}
+    one.choose(subject="bob", counted=False)
+    assert one.choose(subject="bob")["reason"] is None
+
+
+def test_what_a_program_prints_for_a_missing_id_is_no_subject(trial):
+    one = trial(sticky=True)
+    printed = ["undefined", "null", "None", "NaN", "[object Object]", "user-undefined", "{{ id }}"]
+    printed += ["${user.id}", "<nil>", "00000000-0000-0000-0000-000000000000", " "]
+    for subject in printed:
+        choice = one.choose(subject=subject)
+        assert (choice["counted"], choice["reason"]) == (False, "placeholder_subject"), subject
+    assert one.total("pulls") == 0
+
+    for subject in ["0", "nullable", "Nan Li", "annulled", "null@example.com"]:
+        assert one.choose(subject=subject)["counted"], subject
+    assert trial().choose(subject="undefined")["counted"]
+
+
+def test_a_retry_of_a_sticky_answer_is_the_same_after_the_subject_has_moved(trial):
+    one = trial(sticky=True)
+    one.serve("a", subject="ada")
+    first = one.choose(subject="ada", idempotency_key="k")
+    one.change_arm("a", status="paused")
+
+    assert one.choose(subject="ada")["arm"] == "b"
+    assert one.choose(subject="ada", idempotency_key="k") == first
+
+
+CHANGES = {
+    "paused": lambda one: one.change(status="paused"),
+    "concluded": lambda one: one.change(status="concluded", winner="c"),
+    "arm retired": lambda one: [one.change_arm(arm, status="retired") for arm in "ab"],
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_retry_gets_its_decisions_whatever_has_changed_since(trial, change):
+    one = trial(list("abc"), policy="uniform")
+    slots = [{"eligible": ["a", "b"]}] * 2
+
+    def answers():
+        batch = one.slots(slots, distinct=True, idempotency_key="page")
+        return [one.serve("a", idempotency_key="k"), *batch]
+
+    first = answers()
+    CHANGES[change](one)
+    assert answers() == first
+    assert one.total("pulls") == 3
+
+
 def test_a_retried_choose_counts_once(client, trial):
     one = trial(list("abcdef"), policy="uniform")
     first, *retries = together(lambda _: one.choose(idempotency_key="page-1"), 10)

@@ -24,19 +24,26 @@ class Clocked:
     """One new experiment. Its clock starts ahead of the real one, so Redis expires nothing."""
 
     def __init__(self, stores, client, *, arms, **options):
-        self._stores = stores
+        self._stores, self._client = stores, client
         self._script = client.register_script(_SOURCE)
         self.name = next(_names)
         self.now_ms = int(time.time() + 3600) * 1000
         new = NewExperiment(name=self.name, arms=list(map(str, range(arms))), **options)
-        Manager(stores, None).create(new)
+        self.manager = Manager(stores, None)
+        self.manager.create(new)
         snapshot = self.snapshot()
         self.experiment, self._epoch = snapshot.experiment, snapshot.position.epoch
         self._target = self.commands(timeout_ms=1).target(self.name, self.experiment, self._epoch)
 
     def commands(self, timeout_ms):
         url, deployment = self._stores.redis_url, self._stores.deployment
-        return Commands(url, deployment, timeout_ms=timeout_ms, max_backlog_events=1)
+        return Commands(url, deployment, timeout_ms=timeout_ms, max_backlog_events=10**9)
+
+    def script_calls(self):
+        stats = self._client.info("commandstats")
+        return sum(
+            counts.get(f"cmdstat_{name}", {}).get("calls", 0) for name in ("eval", "evalsha")
+        )
 
     def snapshot(self):
         return self._stores.live.read(self.name)

@@ -49,22 +49,36 @@ def assert_same_state(ours, theirs):
         assert sums == pytest.approx(theirs.history.buckets[start_ms], **EXACT)
 
 
+def test_buckets_merge_lazily_and_stay_few_over_a_month(clocked):
+    live = clocked(arms=1, reward_window_seconds=YEAR_SECONDS)
+    decisions = []
+    for _ in range(240):
+        decisions += live.choose([0], [1.0])
+        live.now_ms += 3 * 3_600_000
+    live.reward(*({"value": 1, "ticket": packed} for packed in decisions[::7]))
+
+    assert_same_state(live.in_redis(), live.in_sql())
+    stored_rows = sum(len(live.snapshot().fields[name]) for name in (b"arm:0", b"history:0")) // 56
+    # The head, up to eight buckets that wait to be merged, and at most five of each of nine widths.
+    assert stored_rows <= 1 + 8 + 5 * 9
+
+
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(options, rounds)
 def test_q_equals_the_closed_form_and_the_twin(clocked, options, rounds):
     live = clocked(arms=ARMS, reward_range=None, reward_window_seconds=YEAR_SECONDS, **options)
-    tickets, used_up, pulls = [], set(), [0] * ARMS
+    decisions, used_up, pulls = [], set(), [0] * ARMS
     earned = [{} for _ in range(ARMS)]  # by pull, in the order of the first rewards
 
     for draws, pause_ms, posts, writer_runs in rounds:
-        tickets += live.choose(*zip(*draws, strict=True))
+        decisions += live.choose(*zip(*draws, strict=True))
         for arm, _ in draws:
             pulls[arm] += 1
         live.now_ms += pause_ms
         steps = []
         for place, by_arm, value in posts:
-            _, _, arm, pull, *_ = ticket = tickets[place % len(tickets)]
-            steps.append({"value": value} | ({"arm": arm} if by_arm else {"ticket": ticket}))
+            _, _, arm, pull, *_ = packed = decisions[place % len(decisions)]
+            steps.append({"value": value} | ({"arm": arm} if by_arm else {"ticket": packed}))
             if by_arm:
                 waiting = set(range(1, pulls[arm] + 1)) - earned[arm].keys()
                 pull = max(waiting, default=pulls[arm] + 1)
@@ -99,13 +113,13 @@ def test_the_simulator_reaches_the_same_state_from_the_same_events(
     # A multiple of every bucket's width, so that both clocks cut time at the same places.
     ahead_ms = -(-(live.now_ms - simulation.now_ms) // 2**32) * 2**32
 
-    tickets, outcomes = [], []
+    decisions, outcomes = [], []
     for batch in simulation.play(1_000, 20):
         live.now_ms = int(batch.pulls.decided_ms[0]) + ahead_ms
-        tickets += live.choose(batch.arms[0].tolist(), batch.probabilities[0].tolist())
+        decisions += live.choose(batch.arms[0].tolist(), batch.probabilities[0].tolist())
         live.now_ms = simulation.now_ms + ahead_ms
         posts = zip(batch.rewarded.tolist(), batch.rewards.values.tolist(), strict=True)
-        outcomes += live.reward(*({"ticket": tickets[n], "value": value} for n, value in posts))
+        outcomes += live.reward(*({"ticket": decisions[n], "value": value} for n, value in posts))
 
     assert {outcome[0] for outcome in outcomes} == {"applied"}
     ours, simulated = live.in_redis(), simulation.state

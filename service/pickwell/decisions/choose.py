@@ -9,11 +9,11 @@ from pickwell.decisions.cache import CachedExperiment
 from pickwell.decisions.fallback import Fallback
 from pickwell.domain.answers import Choice, Reason
 from pickwell.domain.choices import choices_among
+from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import PickwellError
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import compact_json
 from pickwell.domain.requests import ChooseRequest
-from pickwell.domain.tickets import DecisionToken, Signer
 from pickwell.live.steps import Step
 
 _NOTHING: Set[str] = frozenset()

@@ -9,9 +9,9 @@ from pickwell.audit import catalog
 from pickwell.audit.database import Database
 from pickwell.decisions.choose import Chooser
 from pickwell.decisions.reward import Rewarder
+from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.requests import RewardRequest
-from pickwell.domain.tickets import DecisionToken, Signer
 
 _OLD_URLS = 1_000
 _OLD_URL_SECONDS = 60

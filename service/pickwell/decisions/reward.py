@@ -6,11 +6,11 @@ from pickwell import metrics
 from pickwell.decisions import idempotency
 from pickwell.decisions.batcher import ATTEMPTS, Applied, Batcher, too_many_attempts
 from pickwell.domain.answers import RewardRefusal, RewardResult
+from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import Code, PickwellError, invalid
 from pickwell.domain.experiment import CLICK_RANGE, Experiment
 from pickwell.domain.fields import unix_ms_of
 from pickwell.domain.requests import InvalidReward, RewardBatch, RewardRequest
-from pickwell.domain.tickets import DecisionToken, Signer
 from pickwell.live.steps import Outcome, Step
 
 _ANSWERED = {status: metrics.REWARDS.labels(status) for status in ("applied", "duplicate", "late")}

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from pickwell.domain import limits
 from pickwell.domain.choices import encode_choices
+from pickwell.domain.decision_ids import PackedDecision
 from pickwell.domain.experiment import Experiment
-from pickwell.domain.tickets import PackedDecision
 from pickwell.statistics.history import FINEST_BUCKET_MS
 
 

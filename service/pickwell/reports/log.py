@@ -12,11 +12,11 @@ from sqlalchemy import Row
 from pickwell.audit import log
 from pickwell.domain import limits
 from pickwell.domain.choices import decode_choices
+from pickwell.domain.decision_ids import DecisionToken
 from pickwell.domain.errors import invalid
 from pickwell.domain.events import RewardSource
 from pickwell.domain.fields import Output, time_of, unix_ms_of
 from pickwell.domain.pages import Limit, Page
-from pickwell.domain.tickets import DecisionToken
 from pickwell.reports.selection import Selection, find_generation
 from pickwell.stores import Stores
 
