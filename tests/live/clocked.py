@@ -41,9 +41,7 @@ class Clocked:
 
     def script_calls(self):
         stats = self._client.info("commandstats")
-        return sum(
-            counts.get(f"cmdstat_{name}", {}).get("calls", 0) for name in ("eval", "evalsha")
-        )
+        return sum(stats.get(f"cmdstat_{name}", {}).get("calls", 0) for name in ("eval", "evalsha"))
 
     def snapshot(self):
         return self._stores.live.read(self.name)

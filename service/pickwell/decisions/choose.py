@@ -2,6 +2,8 @@
 
 from collections.abc import Set
 
+from pydantic_core import to_json
+
 from pickwell import metrics
 from pickwell.decisions import idempotency, offers
 from pickwell.decisions.batcher import ATTEMPTS, Applied, Batcher, too_many_attempts
@@ -12,7 +14,6 @@ from pickwell.domain.choices import choices_among
 from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import PickwellError
 from pickwell.domain.experiment import Experiment
-from pickwell.domain.fields import compact_json
 from pickwell.domain.requests import ChooseRequest
 from pickwell.live.steps import Step
 
@@ -149,7 +150,7 @@ def plan(cached: CachedExperiment, request: ChooseRequest, taken: Set[str] = _NO
         return step
     step["arm"], step["probability"] = cached.draws.draw(choices)
     if request.context is not None:
-        step["context"] = compact_json(request.context)
+        step["context"] = to_json(request.context).decode()
     return step
 
 

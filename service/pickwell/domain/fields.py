@@ -76,8 +76,7 @@ def now_ms() -> int:
     return unix_ms_of(datetime.now(UTC))
 
 
-def compact_json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 
 
 def _has_control_character(text: str) -> bool:
