@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from pickwell.audit import checkpoints, rollups
+from pickwell.audit import arrivals, checkpoints, rollups
 from pickwell.domain.choices import encode_choices
 from pickwell.domain.events import Decision, Reward
 from pickwell.domain.experiment import Experiment
@@ -55,7 +55,9 @@ def update_checkpoint(connection, experiment, made, rewards, now_ms):
     terms = {"silence_is_zero": experiment.rules.silence_is_zero, "initial_value": 0.0}
     before = checkpoints.read(connection, experiment.generation)
     after = replayed(before, Run(terms, now_ms, made, rewards))._replace(
-        decisions=before.decisions + len(made), rewards=before.rewards + len(rewards)
+        decisions=before.decisions + len(made),
+        rewards=before.rewards + len(rewards),
+        arrivals=arrivals.with_rewards(before.arrivals, rewards),
     )
     checkpoints.save(connection, experiment.generation, after)
 

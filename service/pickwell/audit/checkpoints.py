@@ -11,7 +11,7 @@ from pickwell.domain.experiment import Experiment
 from pickwell.statistics.packing import NO_DELAYS, unpack, untried_arm
 from pickwell.statistics.state import State
 
-_TOTALS = select(checkpoints.c.decisions, checkpoints.c.rewards, checkpoints.c.delays).where(
+_TOTALS = select(checkpoints.c["decisions", "rewards", "delays", "arrivals"]).where(
     checkpoints.c.generation == bindparam("generation")
 )
 _ARMS = select(checkpoint_arms.c.arm, checkpoint_arms.c.state).where(
@@ -25,6 +25,7 @@ class Checkpoint(NamedTuple):
     rewards: int
     delays: bytes
     arms: Mapping[int, bytes]  # packed; an arm that was never pulled is left out
+    arrivals: bytes | None = None  # packed: see `arrivals`
 
     def state(self, experiment: Experiment, now_ms: int) -> State:
         untried = untried_arm(experiment.rules)
@@ -34,9 +35,10 @@ class Checkpoint(NamedTuple):
 
 def read(connection: Connection, generation: int, arms: Sequence[int] | None = None) -> Checkpoint:
     key = {"generation": generation}
-    decisions, rewards, delays = connection.execute(_TOTALS, key).first() or (0, 0, NO_DELAYS)
+    totals = connection.execute(_TOTALS, key).first() or (0, 0, NO_DELAYS, None)
+    decisions, rewards, delays, arrivals = totals
     packed = connection.execute(_ARMS if arms is None else _SOME_ARMS, {**key, "arms": arms})
-    return Checkpoint(decisions, rewards, delays, dict(packed.all()))
+    return Checkpoint(decisions, rewards, delays, dict(packed.all()), arrivals)
 
 
 def load(connection: Connection, experiment: Experiment, now_ms: int) -> State:
@@ -47,6 +49,6 @@ def save(connection: Connection, generation: int, checkpoint: Checkpoint) -> Non
     """Arms that the checkpoint leaves out stay as they are."""
     totals = checkpoint._asdict()
     arms = totals.pop("arms").items()
-    upsert(connection, checkpoints, [{"generation": generation, "arrivals": None, **totals}])
+    upsert(connection, checkpoints, [{"generation": generation, **totals}])
     rows = [{"generation": generation, "arm": arm, "state": state} for arm, state in arms]
     upsert(connection, checkpoint_arms, rows)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
-from pickwell.audit import checkpoints, cursors, log, memos, rollups
+from pickwell.audit import arrivals, checkpoints, cursors, log, memos, rollups
 from pickwell.audit.cursors import Cursor
 from pickwell.domain.events import Memo, Position, Reward
 from pickwell.live.entries import Run
@@ -58,6 +58,7 @@ def _log(connection: Connection, generation: int, run: Run) -> None:
     counted = replayed(checkpoint, run)._replace(
         decisions=checkpoint.decisions + len(run.decisions),
         rewards=checkpoint.rewards + len(rewards),
+        arrivals=arrivals.with_rewards(checkpoint.arrivals, rewards),
     )
     checkpoints.save(connection, generation, counted)
 
