@@ -110,8 +110,9 @@ def test_a_link_that_was_added_to_counts_and_leads_on(client, trial):
     endings = ["&utm_source=x", ".", ").", "%22%3E", "%E2%80%8B", "%20and%20more", "_", "--", "="]
     endings += ["Thanks", "&next=https://other.example/a", "&next=%2Fa", "/amp", "%0D%0A", "%00"]
     links = [one.choose()["click_url"] + ending for ending in endings]
-    wrapped = one.choose()["click_url"]
-    links += [f"{wrapped[:-40]}%20{wrapped[-40:]}"]
+    for gap in ("%20", "%0D%0A"):
+        wrapped = one.choose()["click_url"]
+        links.append(wrapped[:-40] + gap + wrapped[-40:])
 
     assert [leads_to(client.get(link)) for link in links] == [URL] * len(links)
     assert one.total("rewards") == len(links)

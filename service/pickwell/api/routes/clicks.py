@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.types import Scope
 
 from pickwell.api.request import ApiRequest, CurrentRequest
@@ -34,8 +35,15 @@ _DEAD_LINK_PAGE = """\
 """
 
 
-@router.get(CLICKS + "{token:path}", status_code=302, response_class=RedirectResponse)
-@router.head(CLICKS + "{token:path}", include_in_schema=False)
+class _RestOfPath(PathConvertor):
+    regex = "(?s:.*)"  # Starlette's own stops at a line break, which a wrapped link may have.
+
+
+register_url_convertor("rest", _RestOfPath())
+
+
+@router.get(CLICKS + "{token:rest}", status_code=302, response_class=RedirectResponse)
+@router.head(CLICKS + "{token:rest}", include_in_schema=False)
 async def click(token: str, request: CurrentRequest) -> RedirectResponse:
     """Count a click and redirect to the arm's `url`. A prefetch or a crawler only redirects."""
     clicks, count = request.services.decisions.clicks, _is_click(request)
