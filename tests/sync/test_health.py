@@ -11,7 +11,7 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from pickwell.audit import cursors
+from pickwell.audit import cursors, probe
 from pickwell.sync import health
 from tests.support.deployment import only_on
 
@@ -131,3 +131,13 @@ def test_a_lock_that_is_busy_with_the_log_is_no_fault(pickwell, check):
     checked.set()
     writer.join()
     assert faults == {}
+
+
+@only_on("sqlite")
+def test_constant_asking_leaves_pauses_between_trial_writes(pickwell, monkeypatch):
+    tried_at = []
+    monkeypatch.setattr(probe, "require_writable", lambda _: tried_at.append(time.monotonic()))
+    with closing(health.Monitor(pickwell.stores)) as monitor:
+        for _ in range(2):
+            asyncio.run(monitor.check())
+    assert tried_at[1] - tried_at[0] >= 0.1

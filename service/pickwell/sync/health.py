@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 _STALLED_AFTER_MS = 30_000
 _DATABASE_SECONDS = 2
 _CHECK_SECONDS = 3
+_SECONDS_BETWEEN_CHECKS = 0.1
 
 
 @dataclass
@@ -60,6 +62,7 @@ class _Probe(Generic[Result]):
         self._check = check
         self._thread = ThreadPoolExecutor(1)
         self._latest: Future[Result | str] | None = None
+        self._next_start = 0.0
 
     async def outcome(self) -> Result | str:
         """The check's result, or the reason why there is none."""
@@ -71,10 +74,14 @@ class _Probe(Generic[Result]):
         return f"{self._store} gave no reply within {_CHECK_SECONDS} s."
 
     def _run(self) -> Result | str:
+        # Anyone may ask, and the trial write takes the lock that the audit writer needs.
+        time.sleep(max(0, self._next_start - time.monotonic()))
         try:
             return self._check()
         except Exception as error:  # Even a missing table is a fault to report, and no 500.
             return str(error).partition("\n")[0]
+        finally:
+            self._next_start = time.monotonic() + _SECONDS_BETWEEN_CHECKS
 
 
 def _check_redis(stores: Stores) -> Health:
