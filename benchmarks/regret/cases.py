@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from benchmarks.upworthy import load_rates
 from pickwell.policies import Policy
+from pickwell.simulation.counts import CountSimulation
 from pickwell.simulation.run import MS_PER_DECISION, Simulation
 from pickwell.simulation.summary import standard_error
 from pickwell.simulation.world import World
@@ -33,6 +34,8 @@ class Case:
     floors: list | float = 0.0
     silence_is_zero: bool = True
     counted_from: int = 0
+    by_counts: bool = False  # far quicker, for prompt clicks and a policy that does not rank
+    reuse: bool = False
 
     def simulation(self, policy, seed):
         """Policies with the same seed meet the same arms."""
@@ -46,7 +49,8 @@ class Case:
             half_life_ms=self.half_life and self.half_life * MS_PER_DECISION,
         )
         options = {"runs": self.runs, "seed": seed, "rules": rules, "floors": np.array(self.floors)}
-        return Simulation(policy_of(policy), world, **options)
+        simulator = CountSimulation if self.by_counts else Simulation
+        return simulator(policy_of(policy), world, reuse=self.reuse, **options)
 
     def regrets(self, policy, seed):
         simulation = self.simulation(policy, seed)
@@ -61,14 +65,21 @@ class RealTests:
     tests: list
     decisions: int
     repeats: int = 1
+    by_counts: bool = False
 
-    def regrets(self, policy, seed):
+    def cases(self):
         """Grouped by the number of arms, in the same order for every policy."""
         by_size = defaultdict(list)
         for rates in self.tests * self.repeats:
             by_size[len(rates)].append(rates)
-        cases = [Case(m, self.decisions, self.decisions // 200, len(m)) for m in by_size.values()]
-        return np.hstack([case.regrets(policy, 100 * seed + n) for n, case in enumerate(cases)])
+        return [
+            Case(means, self.decisions, self.decisions // 200, len(means), by_counts=self.by_counts)
+            for means in by_size.values()
+        ]
+
+    def regrets(self, policy, seed):
+        cases = enumerate(self.cases())
+        return np.hstack([case.regrets(policy, 100 * seed + n) for n, case in cases])
 
 
 def held_out_tests(path: Path):

@@ -25,8 +25,9 @@ CASES = {
     "cold-start": _COLD,
     "cold-start-prompt": replace(_COLD, world={"mean_delay": 10}),
     "cold-start-delayed": replace(_COLD, world=DELAYED),
-    "best-joins": replace(_LATE, world=BEST_JOINS),
+    "best-joins": replace(_LATE, world=BEST_JOINS, runs=2000, by_counts=True),
     "best-joins-delayed": replace(_LATE, world=BEST_JOINS | DELAYED),
+    "worst-joins": replace(_LATE, world=WORST_JOINS, by_counts=True),
     "worst-joins-delayed": replace(_LATE, world=WORST_JOINS | DELAYED),
     "swap": _SWAP,
     "swap-half-life": replace(_SWAP, half_life=7000),
@@ -40,10 +41,11 @@ CASES = {
 def main():
     options = cases.parser_for(__doc__, list(CASES)).parse_args()
     policies = "thompson", "auto"
-    cases.print_head("case", *policies)
+    cases.print_head("case", *policies, "ratio")
     for name in options.case or CASES:
-        regrets = (CASES[name].regrets(policy, options.seed) for policy in policies)
-        cases.print_row(name, *map(cases.with_error, regrets))
+        theirs, ours = (CASES[name].regrets(policy, options.seed) for policy in policies)
+        means = cases.with_error(theirs), cases.with_error(ours)
+        cases.print_row(name, *means, cases.ratio_with_error(ours, theirs))
 
 
 if __name__ == "__main__":

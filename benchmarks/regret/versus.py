@@ -29,12 +29,12 @@ MADE_UP = {
     "gaussian": gaussian_arms(),
     "ten-batches": Case([0.05, 0.04, 0.03, 0.03, 0.02], 50_000, 5000),
     "any-rates": Case(lambda rng, runs: rng.random((runs, 5)), 2000, 10),
+    "rare-clicks": Case([0.002, 0.0015, 0.001], 500_000, 2500, runs=4000, by_counts=True),
+    "long-run": Case([0.05, 0.045, 0.04, 0.03], 3_000_000, 2000, runs=1500, by_counts=True),
     # These played no part in tuning.
     "gaussian-scaled": gaussian_arms(scale=1e6),
     "gaussian-shifted": gaussian_arms(centre=-1000),
     "unbatched": Case([0.3, 0.25, 0.2, 0.1], 3000, 1, runs=1000),
-    "rare-clicks": Case([0.002, 0.0015, 0.001], 500_000, 2500, runs=400),
-    "long-run": Case([0.05, 0.045, 0.04, 0.03], 3_000_000, 2000, runs=200),
     "many-arms": Case(lambda rng, runs: rng.beta(2, 60, (runs, 300)), 200_000, 1000, runs=40),
 }
 # Decisions, and how often each test is played.
@@ -48,7 +48,8 @@ def main():
     known = MADE_UP
     if options.upworthy:
         tests = cases.held_out_tests(options.upworthy)
-        known = {name: RealTests(tests, *size) for name, size in UPWORTHY.items()} | known
+        real = {name: RealTests(tests, *size, by_counts=True) for name, size in UPWORTHY.items()}
+        known = real | known
     elif set(options.case or ()) & set(UPWORTHY):
         parser.error("the Upworthy cases need --upworthy FILE")
 

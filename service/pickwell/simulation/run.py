@@ -7,8 +7,9 @@ import numpy as np
 
 from pickwell.policies import step
 from pickwell.policies.base import BasePolicy
+from pickwell.simulation.reused import ReusedVectors
 from pickwell.simulation.world import World
-from pickwell.statistics.arrays import Floats, Ints
+from pickwell.statistics.arrays import Bools, Floats, Ints
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.rules import Rules
 from pickwell.statistics.state import Pulls, Rewards, State
@@ -44,7 +45,10 @@ class Batch:
 
 
 class Simulation:
-    """`runs` independent experiments in step. `rules.reward_range` should fit the world's."""
+    """`runs` independent experiments in step. `rules.reward_range` should fit the world's.
+
+    With `reuse`, a reusable policy's vector lasts as long as in the service, not just for a batch.
+    """
 
     def __init__(
         self,
@@ -55,6 +59,7 @@ class Simulation:
         seed: int,
         rules: Rules | None = None,
         floors: Floats | float = 0.0,
+        reuse: bool = False,
     ) -> None:
         self.policy = policy
         self.world = world
@@ -64,6 +69,7 @@ class Simulation:
         # By run: the pseudo-regret against the best arm that each decision could have had.
         self.regret = np.zeros(runs)
         self._floors = np.broadcast_to(floors, world.means.shape[-1])
+        self._reused = ReusedVectors(runs) if reuse and policy.reusable else None
         self._rng = np.random.default_rng(seed)
         self._pending = np.empty(0, _PENDING)
 
@@ -91,9 +97,7 @@ class Simulation:
         runs, arm_count = shape = self.state.q.shape
         means = np.broadcast_to(self.world.means_at(self.decisions), shape)
         present = np.broadcast_to(self.world.present_at(self.decisions), shape)
-        arms, probabilities = step.draw(
-            self.policy, self.evidence, present, self._floors, count, self._rng
-        )
+        arms, probabilities = self._draw(present, count)
         cells = arms + np.arange(runs)[:, None] * arm_count
         served_means = means.ravel()[cells]
         best = np.where(present, means, -np.inf).max(-1, keepdims=True)
@@ -112,6 +116,12 @@ class Simulation:
         rewards, rewarded = self._receive_rewards()
         self.state.record_rewards(self.rules, rewards, self.now_ms)
         return Batch(arms, probabilities, values, pulls, rewards, rewarded)
+
+    def _draw(self, present: Bools, count: int) -> tuple[Ints, Floats]:
+        situation = self.policy, self.evidence, present, self._floors
+        if self._reused:
+            return step.draw_from(self._reused.probabilities(*situation), count, self._rng)
+        return step.draw(*situation, count, self._rng)
 
     def _send_rewards(self, pulls: Pulls, values: Floats, count: int) -> None:
         posted = (

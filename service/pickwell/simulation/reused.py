@@ -1,0 +1,33 @@
+"""The service's reuse of vectors, for parallel runs.
+
+Traffic is taken to be so heavy that no vector expires by age, which is the worst case.
+"""
+
+import numpy as np
+
+from pickwell.policies import step
+from pickwell.policies.base import BasePolicy
+from pickwell.policies.reuse import growth_until_due
+from pickwell.statistics.arrays import Bools, Floats
+from pickwell.statistics.evidence import Evidence
+from pickwell.statistics.state import PULLS, REWARDS
+
+
+class ReusedVectors:
+    def __init__(self, runs: int) -> None:
+        self._vectors = np.zeros((runs, 1))
+        self._allowed = np.zeros((runs, 1), bool)
+        self._due_at = np.zeros((runs, 2))  # by run: decisions and rewards
+
+    def probabilities(
+        self, policy: BasePolicy, evidence: Evidence, allowed: Bools, floors: Floats
+    ) -> Floats:
+        """As `step.probabilities`, but a run keeps its vector until that is due or arms change."""
+        totals = evidence.state.sums[[PULLS, REWARDS]].sum(-1).T
+        due = (totals >= self._due_at).any(-1) | (allowed != self._allowed).any(-1)
+        if due.any():
+            fresh = step.probabilities(policy, evidence, allowed, floors)
+            self._vectors, self._allowed = np.where(due[:, None], fresh, self._vectors), allowed
+            growth = [growth_until_due(*of_run) for of_run in totals[due].tolist()]
+            self._due_at[due] = totals[due] + growth
+        return self._vectors
