@@ -29,7 +29,7 @@ def test_the_unit_of_the_rewards_does_not_matter(scale):
         sums = {"rewards": pulls, "squares": squares * unit**2}
         return vector_of(AUTO, evidence_of(pulls, totals * unit, UNBOUNDED, **sums))
 
-    assert np.count_nonzero(vector(1)) > 1
+    assert np.count_nonzero(vector(1) > 0.05) > 1
     assert vector(scale) == pytest.approx(vector(1))
 
 
@@ -50,13 +50,22 @@ def test_clicks_are_the_same_whether_or_not_their_zeros_are_posted():
     ],
 )
 def test_a_newcomer_is_neither_starved_nor_flooded(pulls, clicks):
-    assert 0.1 < vector_of(AUTO, evidence_of([*pulls, 0], [*clicks, 0]))[-1] <= 0.5
+    assert 0.1 < vector_of(AUTO, evidence_of([*pulls, 0], [*clicks, 0]))[-1] <= 0.8
 
 
 def test_a_newcomer_whose_rewards_are_slow_gets_a_trial_and_no_more():
     evidence = evidence_of([50_000, 2000, 0], [2500, 60, 0])
     assert vector_of(AUTO, evidence.with_pulls(np.array([0, 0, 100])))[-1] > 0.1
-    assert vector_of(AUTO, evidence.with_pulls(np.array([0, 0, 5000])))[-1] == 0
+    assert vector_of(AUTO, evidence.with_pulls(np.array([0, 0, 5000])))[-1] < 0.001
+
+
+@pytest.mark.parametrize("pulls", [100, 10**4, 10**12])
+def test_even_a_hopeless_arm_on_offer_has_a_chance(pulls):
+    evidence = evidence_of([pulls] * 3, [0.9 * pulls, 0, 0])
+    best, hopeless, not_on_offer = vector_of(AUTO, evidence, [True, True, False])
+    assert 0.99 < best < 1
+    assert hopeless > 0
+    assert not_on_offer == 0
 
 
 def test_an_arm_dropped_by_bad_luck_comes_back():
@@ -73,7 +82,7 @@ def test_an_arm_dropped_by_bad_luck_comes_back():
 def test_an_arm_comes_back_beside_a_leader_with_no_noise(reward_range):
     rules, pulls = Rules(reward_range=reward_range, silence_is_zero=False), [10**5, 3]
     evidence = evidence_of(pulls, [50_000, 0], rules, rewards=pulls, squares=[25_000, 0])
-    assert vector_of(AUTO, evidence)[1] > 0
+    assert vector_of(AUTO, evidence)[1] > 0.001  # the even share alone is a twelfth of that
 
 
 def test_one_huge_order_does_not_win_the_experiment():

@@ -121,7 +121,7 @@ def test_lifting_one_arm_does_not_push_another_under_its_floor():
 @pytest.mark.parametrize(
     ("policy", "cause"),
     [
-        ("ucb1", "no policy named 'ucb1'; the policies are auto, uniform"),
+        ("ucb1", "no policy named 'ucb1'; the policies are auto, prove"),
         ({"epsilon": 0.1}, "must be a name"),
         ({"type": ["ucb"]}, "must be a name"),
         ({"type": "ucb", "epsilon": 0.1}, "epsilon"),

@@ -10,6 +10,7 @@ from pickwell.policies.epsilon_greedy import EpsilonGreedy
 from pickwell.policies.exp3 import Exp3
 from pickwell.policies.explore_first import ExploreFirst
 from pickwell.policies.greedy import Greedy
+from pickwell.policies.prove import Prove
 from pickwell.policies.successive_elimination import SuccessiveElimination
 from pickwell.policies.thompson import Thompson
 from pickwell.policies.ucb import Ucb
@@ -17,6 +18,7 @@ from pickwell.policies.uniform import Uniform
 
 _Known = (
     Auto
+    | Prove
     | Uniform
     | Greedy
     | EpsilonGreedy

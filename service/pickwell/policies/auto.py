@@ -20,9 +20,13 @@ from pickwell.statistics.shrinkage import Shrunk
 # The horizon is guessed as a multiple of the decisions so far, with a head start for each arm.
 _HORIZON_MULTIPLE = 3.6
 _HEAD_START_EVENTS = 55.0
-# A bonus's squared standard errors per unit of ln(horizon / N). They grow in a long experiment.
-_OPTIMISM = 0.52
-_LASTING_OPTIMISM = 0.14
+# A bonus's squared standard errors per unit of ln(horizon / N). A short test is best served by
+# few. The longer it has run, the longer a wrongly dropped arm would be missed, so they grow: by a
+# step as the arms mature, and slowly ever after.
+_EARLY_OPTIMISM = 0.48
+_MATURE_OPTIMISM = 0.35
+_MATURE_EVENTS_PER_ARM = 150.0
+_LASTING_OPTIMISM = 0.07
 _LASTING_EVENTS_PER_ARM = 250.0
 # What is left of that under a half-life, which makes counts understate and lessons expire.
 _FADED_OPTIMISM = 0.15
@@ -34,7 +38,9 @@ _PRIOR_RELIANCE = 0.15
 _PLANNED_EVENTS = 1.0
 _MOST_PLANNED = 0.2
 # Only the arm that is surest to be good gets more, so that a newcomer is not flooded.
-_MOST_FOR_A_CHALLENGER = 0.5
+_MOST_FOR_A_CHALLENGER = 0.8
+# This share over the root of the events so far is split evenly, so that no probability is 0.
+_EVEN_SHARE = 0.05
 _LEVELLING_ROUNDS = 6
 
 
@@ -51,7 +57,8 @@ class Auto(BasePolicy):
         # Pulls that are waiting narrow the bonus already: their outcomes are on the way.
         tried = evidence.tried * allowed
         t = np.maximum(tried.sum(-1, keepdims=True), 1)
-        squared_errors = _squared_errors(tried, t, arm_count(allowed), rate)
+        arms = arm_count(allowed)
+        squared_errors = _squared_errors(tried, t, arms, rate)
         squared_errors *= 1 - (1 - _FADED_OPTIMISM) * evidence.forgotten
 
         shares = _levelling_split(
@@ -64,15 +71,22 @@ class Auto(BasePolicy):
         surest = leaders(-belief.gap - np.sqrt(belief.variance / (moments.count + 1)), allowed)
         excess = np.maximum(shares - _MOST_FOR_A_CHALLENGER, 0)
         shares += excess.sum(-1, keepdims=True) * evenly(surest) - excess
-        return np.where(moments.is_silent, evenly(allowed), shares)
+        even = np.where(moments.is_silent, 1, _EVEN_SHARE / np.sqrt(np.maximum(t * rate, 1)))
+        vector: Floats = (1 - even) * shares + even / arms * allowed
+        return vector
 
 
 def _squared_errors(tried: Floats, t: Floats, arms: Floats, event_rate: Floats) -> Floats:
     """The square of how many standard errors each arm's bound lies above its mean."""
     horizon = _HORIZON_MULTIPLE * (t + _HEAD_START_EVENTS * arms / event_rate) / np.sqrt(arms)
-    lasted = np.log1p(t * event_rate / (arms * _LASTING_EVENTS_PER_ARM))
+    events_per_arm = t * event_rate / arms
+    optimism = (
+        _EARLY_OPTIMISM
+        + _MATURE_OPTIMISM / (1 + (_MATURE_EVENTS_PER_ARM / events_per_arm) ** 2)
+        + _LASTING_OPTIMISM * np.log1p(events_per_arm / _LASTING_EVENTS_PER_ARM)
+    )
     doubt = 1 + _FEW_OUTCOMES / (tried + _FEW_OUTCOMES)
-    return (_OPTIMISM + _LASTING_OPTIMISM * lasted) * doubt * np.log1p(horizon / (tried + 1))
+    return optimism * doubt * np.log1p(horizon / (tried + 1))
 
 
 def _levelling_split(*, gap: Floats, reach: Floats, count: Floats, planned: Floats) -> Floats:
