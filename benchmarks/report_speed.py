@@ -21,7 +21,7 @@ from pickwell.domain.fields import time_of
 from pickwell.reports.regret import build_report
 from pickwell.reports.schema import ReportQuery
 from pickwell.simulation.run import START_MS
-from tests.support.report_log import decision, experiment_with, reward_for, update_checkpoint
+from tests.support.report_log import decision, experiment_with, reward_for
 
 LIFE_MS = 30 * rollups.DAY_MS
 END_MS = START_MS + LIFE_MS
@@ -60,23 +60,22 @@ def batches(logged, count, arms, set_count, rng):
 
 
 def fill(database, experiment, count, options):
-    """Tells what the roll-ups cost, if there was anything to add."""
+    """Tells what the roll-ups and the checkpoint cost, if there was anything to add."""
     rng = np.random.default_rng(options.seed)
     generation, events, seconds = experiment.generation, 0, 0.0
     with database.read() as connection:
         logged = checkpoints.read(connection, generation).decisions
     for made, rewarded in batches(logged, count, options.arms, options.eligible_sets, rng):
         with database.write() as connection:
-            before = checkpoints.read(connection, generation)
-            log.append_decisions(connection, generation, before.decisions, made)
-            log.append_rewards(connection, generation, before.rewards, rewarded)
-            update_checkpoint(connection, experiment, made, rewarded, made[-1].decided_ms)
+            log.append(connection, {generation: (made, rewarded)})
             started = time.process_time()
-            rollups.add(connection, generation, made, rewarded)
+            checkpoints.advance(connection, generation, experiment.rules)
             seconds += time.process_time() - started
         events += len(made) + len(rewarded)
     if events:
-        print(f"{count:,} decisions: the roll-ups took {1e6 * seconds / events:.1f} µs an event")
+        print(
+            f"{count:,} decisions: roll-ups and checkpoint took {1e6 * seconds / events:.1f} µs an event"
+        )
 
 
 def report_ms(database, experiment, query):

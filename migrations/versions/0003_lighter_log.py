@@ -16,17 +16,13 @@ def upgrade() -> None:
     for table in ("decisions", "rewards"):
         op.add_column(table, sa.Column("idempotency_key", sa.Text))
     op.add_column("checkpoints", sa.Column("arrivals", sa.LargeBinary))
-    for column in ("time_ms", "lost_events"):
-        op.add_column(
-            "shards", sa.Column(column, sa.BigInteger, nullable=False, server_default="0")
-        )
+    op.add_column("shards", sa.Column("time_ms", sa.BigInteger, nullable=False, server_default="0"))
     op.create_table(
         "redis_claim",
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("renewals", sa.BigInteger, nullable=False),
-        sa.Column("serving", sa.Boolean, nullable=False),
     )
-    op.execute("INSERT INTO redis_claim VALUES ('', 0, false)")
+    op.execute("INSERT INTO redis_claim VALUES ('', 0)")
     op.create_table(
         "log_counts",
         sa.Column("generation", sa.Integer, primary_key=True, autoincrement=False),

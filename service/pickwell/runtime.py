@@ -14,6 +14,7 @@ from pickwell.api.services import Services
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.settings import Settings
 from pickwell.stores import Stores, migrate
+from pickwell.sync.claim import Claim
 from pickwell.sync.writer import Writer, tend_all
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,10 @@ def prepare(settings: Settings) -> str | None:
     migrate(settings)
     with Stores(settings, patient=True) as stores:
         _require_no_eviction(stores.live.eviction_policy())
-        tend_all(stores)
+        claim = Claim(stores)
+        claim.take()
+        with claim.renewing():
+            tend_all(stores)
         if _is_loopback(settings.host) or keys.stored(stores.database):
             return None
         try:

@@ -22,10 +22,10 @@ def test_a_new_generation_is_searched_by_its_index(database_url, analysed):
     database = Database(database_url)
     database.migrate()
     with database.write() as connection:
-        log.append_decisions(connection, 1, 0, DECISIONS)
+        log.append(connection, {1: (DECISIONS, [])})
         if analysed:
             connection.exec_driver_sql("ANALYZE")
-        log.append_decisions(connection, 2, 0, DECISIONS)
+        log.append(connection, {2: (DECISIONS, [])})
 
         sent = []
         event.listen(connection, "before_cursor_execute", lambda *call: sent.append(call[2:4]))

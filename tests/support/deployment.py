@@ -30,7 +30,10 @@ class Deployment:
     def choose(self, name, count=1, subjects=None):
         """That many answers, asked for at once; or one for each subject."""
         given = [{"subject": subject} for subject in subjects] if subjects else [{}] * count
-        requests = [ChooseRequest(experiment=name, **fields) for fields in given]
+        return self.choose_each([{"experiment": name, **fields} for fields in given])
+
+    def choose_each(self, bodies):
+        requests = [ChooseRequest(**body) for body in bodies]
         return self._together(self._decisions.chooser.choose(request, "") for request in requests)
 
     def reward(self, answers, **fields):

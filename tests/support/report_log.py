@@ -4,16 +4,14 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from pickwell.audit import arrivals, checkpoints, rollups
+from pickwell.audit import checkpoints, rollups
 from pickwell.domain.choices import encode_choices
 from pickwell.domain.events import Decision, Reward
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import time_of
-from pickwell.live.entries import Run
 from pickwell.reports.regret import build_report
 from pickwell.reports.schema import ReportQuery
 from pickwell.simulation.run import START_MS
-from pickwell.sync.replay import replayed
 
 
 def experiment_with(arms, generation=1, **options):
@@ -52,13 +50,8 @@ def reward_for(made, value, delay_ms=0, *, late=False, previous=None):
 
 
 def update_checkpoint(connection, experiment, made, rewards, now_ms):
-    terms = {"silence_is_zero": experiment.rules.silence_is_zero, "initial_value": 0.0}
     before = checkpoints.read(connection, experiment.generation)
-    after = replayed(before, Run(terms, now_ms, made, rewards))._replace(
-        decisions=before.decisions + len(made),
-        rewards=before.rewards + len(rewards),
-        arrivals=arrivals.with_rewards(before.arrivals, rewards),
-    )
+    after = before.after(experiment.rules, made, rewards, now_ms)
     checkpoints.save(connection, experiment.generation, after)
 
 

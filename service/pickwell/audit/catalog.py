@@ -32,11 +32,6 @@ def find(connection: Connection, name: str, generation: int | None = None) -> Ex
     return found[0] if found else None
 
 
-def numbered(connection: Connection, generation: int) -> Experiment | None:
-    found = _parsed(connection, _DEFINITIONS.where(generations.c.generation == generation))
-    return found[0] if found else None
-
-
 def last_url(connection: Connection, name: str, generation: int, arm: int) -> str | None:
     """Where the arm last led, even if it has since lost its URL."""
     experiment = find(connection, name, generation)

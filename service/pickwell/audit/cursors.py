@@ -1,8 +1,9 @@
 """How far each shard's stream has been logged, and where its earlier epochs ended."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, case, insert, select, update
 
 from pickwell.audit.schema import ended_epochs, shards
 from pickwell.domain.events import Position
@@ -14,9 +15,18 @@ class Cursor(NamedTuple):
     changes: int  # how many changes of configuration the shard has had
 
 
+_CURSORS = select(*shards.c["shard", "epoch", "batch", "changes"]).order_by(shards.c.shard)
+_LOCKED = _CURSORS.where(shards.c.shard.in_(bindparam("shards", expanding=True))).with_for_update()
+_NOW = bindparam("now_ms", type_=shards.c.time_ms.type)
+_MOVE = (
+    update(shards)
+    .where(shards.c.shard == bindparam("which"))
+    .values(time_ms=case((shards.c.time_ms < _NOW, _NOW), else_=shards.c.time_ms))
+)
+
+
 def read_all(connection: Connection) -> list[Cursor]:
-    rows = connection.execute(select(*shards.c[:4]).order_by(shards.c.shard))
-    return [Cursor(shard, Position(epoch, batch), changes) for shard, epoch, batch, changes in rows]
+    return [_cursor(*row) for row in connection.execute(_CURSORS)]
 
 
 def read(connection: Connection, shard: int) -> Cursor:
@@ -25,29 +35,29 @@ def read(connection: Connection, shard: int) -> Cursor:
 
 def lock(connection: Connection, shard: int) -> Cursor:
     """Hold back the shard's writers and changes until this transaction ends."""
-    connection.execute(select(shards).where(shards.c.shard == shard).with_for_update())
-    return read(connection, shard)
+    return lock_all(connection, [shard])[shard]
 
 
-def advance(connection: Connection, cursor: Cursor, to: Position) -> bool:
-    """False where another process has moved the cursor first."""
-    epoch, batch = cursor.position
-    moved = connection.execute(
-        update(shards)
-        .where(shards.c.shard == cursor.shard, shards.c.epoch == epoch, shards.c.batch == batch)
-        .values(epoch=to.epoch, batch=to.batch)
-    )
-    return moved.rowcount == 1
+def lock_all(connection: Connection, wanted: Iterable[int]) -> dict[int, Cursor]:
+    """Locks in rising order, so that two transactions never wait for each other."""
+    return {row.shard: _cursor(*row) for row in connection.execute(_LOCKED, {"shards": [*wanted]})}
 
 
-def start_epoch(connection: Connection, cursor: Cursor, epoch: int) -> bool:
-    if not advance(connection, cursor, Position(epoch, 0)):
-        return False
-    ended, last_batch = cursor.position
+def move(connection: Connection, moves: Iterable[tuple[int, Position, int]]) -> None:
+    """Give each locked shard its new position, and a time that it has reached."""
+    if rows := [{"which": shard, "now_ms": ms, **to._asdict()} for shard, to, ms in moves]:
+        connection.execute(_MOVE, rows)
+
+
+def start_epoch(connection: Connection, locked: Cursor, epoch: int, now_ms: int) -> int:
+    """Tells the shard's time, which is later than `now_ms` if a clock was set back."""
+    move(connection, [(locked.shard, Position(epoch, 0), now_ms)])
+    ended, last_batch = locked.position
     if last_batch:
-        row = {"shard": cursor.shard, "epoch": ended, "last_batch": last_batch}
+        row = {"shard": locked.shard, "epoch": ended, "last_batch": last_batch}
         connection.execute(insert(ended_epochs), row)
-    return True
+    time = select(shards.c.time_ms).where(shards.c.shard == locked.shard)
+    return int(connection.execute(time).scalar_one())
 
 
 def epoch_ends(connection: Connection, shard: int) -> list[Position]:
@@ -60,3 +70,7 @@ def count_change(connection: Connection, shard: int) -> int:
     counted = update(shards).where(shards.c.shard == shard).values(changes=shards.c.changes + 1)
     number: int = connection.execute(counted.returning(shards.c.changes)).scalar_one()
     return number
+
+
+def _cursor(shard: int, epoch: int, batch: int, changes: int) -> Cursor:
+    return Cursor(shard, Position(epoch, batch), changes)

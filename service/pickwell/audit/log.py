@@ -2,65 +2,86 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, Table, bindparam, func, literal_column, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
+from pickwell.audit.bulk import find_many, upsert_many
 from pickwell.audit.database import insert_many
-from pickwell.audit.schema import decisions, rewards
+from pickwell.audit.schema import decisions, log_counts, pending_rewards, rewards
 from pickwell.domain.events import Decision, Reward
 
 Pull = tuple[int, int]  # an arm, and the pull's place among that arm's
 
 _PULLS_PER_QUERY = 5_000
-
-
-def _by_pull(table: Table, generation: str, *columns: str) -> Select[Any]:
-    return select(table.c.pull, *(table.c[column] for column in columns)).where(
-        literal_column(generation) == bindparam("generation"),
-        table.c.arm == bindparam("arm"),
-        table.c.pull.in_(bindparam("pulls", expanding=True)),
-    )
-
-
-_CIRCUMSTANCES = _by_pull(decisions, "generation + 0", "decided_ms", "probability", "choices")
-_REWARDS = _by_pull(
-    rewards, "generation", "rewarded_ms", "value", "late", "source", "idempotency_key"
+_REWARDS = (
+    select(*rewards.c["pull", "rewarded_ms", "value", "late", "source", "idempotency_key"])
+    .where(rewards.c.generation == bindparam("generation"), rewards.c.arm == bindparam("arm"))
+    .where(rewards.c.pull.in_(bindparam("pulls", expanding=True)))
+    .order_by(rewards.c.number)
 )
+_DECISIONS_BY_PULL = ("generation + 0", "arm", "pull")
 
 
-def append_decisions(
-    connection: Connection, generation: int, logged: int, events: Sequence[Decision]
-) -> None:
-    rows = [(generation, number, *event) for number, event in enumerate(events, logged + 1)]
-    insert_many(connection, decisions, rows)
+def append(
+    connection: Connection, events: Mapping[int, tuple[Sequence[Decision], Sequence[Reward]]]
+) -> dict[int, int]:
+    """Log each generation's events. Tells how many each has pending. Needs the shards' locks."""
+    found = find_many(connection, log_counts, ["generation"], [*zip(events)], "log_counts.*")
+    before = {generation: counts for generation, *counts in found}
+    made: list[tuple[Any, ...]] = []
+    posted: list[tuple[int, int, Reward]] = []
+    counts = []
+    for generation, (new_decisions, new_rewards) in events.items():
+        decided, rewarded, pending = before.get(generation, (0, 0, 0))
+        made += [(generation, n, *event) for n, event in enumerate(new_decisions, decided + 1)]
+        posted += [(generation, n, event) for n, event in enumerate(new_rewards, rewarded + 1)]
+        pending += len(new_decisions) + len(new_rewards)
+        counts.append(
+            (generation, decided + len(new_decisions), rewarded + len(new_rewards), pending)
+        )
+    insert_many(connection, decisions, made)
+    insert_many(connection, rewards, [_reward_row(*each) for each in posted])
+    insert_many(connection, pending_rewards, [(g, number, *event) for g, number, event in posted])
+    upsert_many(connection, log_counts, counts)
+    return {generation: pending for generation, _, _, pending in counts}
 
 
-def append_rewards(
-    connection: Connection, generation: int, logged: int, events: Sequence[Reward]
-) -> None:
-    rows = [
-        (generation, e.arm, e.pull, number, *e[2:7], e.idempotency_key)
-        for number, e in enumerate(events, logged + 1)
-    ]
-    insert_many(connection, rewards, rows)
+def _reward_row(generation: int, number: int, event: Reward) -> tuple[Any, ...]:
+    key = (generation, event.arm, event.pull, number)
+    outcome = (event.rewarded_ms, event.value, event.late, event.source, event.first)
+    return (*key, *outcome, event.idempotency_key)
 
 
 def with_circumstances(
     connection: Connection, generation: int, events: Sequence[Reward]
 ) -> list[Reward]:
     """The rewards, each with the time, probability and choices of its decision, unless pruned."""
-    pulls = ((event.arm, event.pull) for event in events)
-    known = {pull: row[1:] for pull, row in _rows(connection, _CIRCUMSTANCES, generation, pulls)}
-    return [Reward._make(e[:9] + known.get((e.arm, e.pull), e[9:12]) + e[12:]) for e in events]
+    pulls = {(generation, event.arm, event.pull) for event in events}
+    columns = "arm, pull, decided_ms, probability, choices"
+    known = {
+        (arm, pull): {"decided_ms": decided_ms, "probability": probability, "choices": choices}
+        for arm, pull, decided_ms, probability, choices in find_many(
+            connection, decisions, _DECISIONS_BY_PULL, pulls, columns
+        )
+    }
+    return [event._replace(**known.get((event.arm, event.pull), {})) for event in events]
+
+
+def rewarded_among(
+    connection: Connection, pulls: Collection[tuple[int, int, int]]
+) -> set[tuple[int, ...]]:
+    """Those that have a reward. Each is a generation, an arm and a pull."""
+    key = ("generation", "arm", "pull")
+    return set(map(tuple, find_many(connection, rewards, key, pulls, ", ".join(key))))
 
 
 def rewards_of(
     connection: Connection, generation: int, pulls: Iterable[Pull]
 ) -> dict[Pull, list[Row[Any]]]:
     found = defaultdict(list)
-    for pull, row in _rows(connection, _REWARDS.order_by(rewards.c.number), generation, pulls):
+    for pull, row in _reward_rows(connection, generation, pulls):
         found[pull].append(row)
     return dict(found)
 
@@ -97,8 +118,8 @@ def decisions_numbered(connection: Connection, generation: int, wanted: range) -
     return list(connection.execute(rows.order_by(number if wanted.step > 0 else number.desc())))
 
 
-def _rows(
-    connection: Connection, query: Select[Any], generation: int, pulls: Iterable[Pull]
+def _reward_rows(
+    connection: Connection, generation: int, pulls: Iterable[Pull]
 ) -> Iterator[tuple[Pull, Row[Any]]]:
     by_arm = defaultdict(set)
     for arm, pull in pulls:
@@ -108,5 +129,5 @@ def _rows(
         for start in range(0, len(ordered), _PULLS_PER_QUERY):
             some = ordered[start : start + _PULLS_PER_QUERY]
             given = {"generation": generation, "arm": arm, "pulls": some}
-            for row in connection.execute(query, given).all():
+            for row in connection.execute(_REWARDS, given).all():
                 yield (arm, row[0]), row

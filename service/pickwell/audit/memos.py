@@ -2,27 +2,24 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from sqlalchemy import Connection, bindparam, delete, select, tuple_
+from sqlalchemy import Connection, delete, select, tuple_
 
-from pickwell.audit.database import upsert
+from pickwell.audit.bulk import find_many, upsert_many
 from pickwell.audit.schema import memos
 from pickwell.domain.events import Memo
 
 _ROWS_AT_ONCE = 1_000
-_VALUES = select(memos.c.key, memos.c.value).where(
-    memos.c.generation == bindparam("generation"),
-    memos.c.key.in_(bindparam("keys", expanding=True)),
-)
+
+Key = tuple[int, str]  # a generation, and a record's key within it
 
 
-def save(connection: Connection, generation: int, saved: Iterable[Memo]) -> None:
-    upsert(connection, memos, [{"generation": generation, **memo._asdict()} for memo in saved])
+def save(connection: Connection, saved: Iterable[tuple[int, Memo]]) -> None:
+    upsert_many(connection, memos, [(generation, *memo) for generation, memo in saved])
 
 
-def values(connection: Connection, generation: int, keys: Collection[str]) -> dict[str, bytes]:
-    if not keys:
-        return {}
-    return dict(connection.execute(_VALUES, {"generation": generation, "keys": list(keys)}).all())
+def values(connection: Connection, keys: Collection[Key]) -> dict[Key, bytes]:
+    found = find_many(connection, memos, ("generation", "key"), keys, "generation, key, value")
+    return {(generation, key): value for generation, key, value in found}
 
 
 def unexpired(connection: Connection, generation: int, now_ms: int) -> Iterator[list[Memo]]:

@@ -13,7 +13,9 @@ from pickwell.audit.schema import (
     checkpoints,
     decisions,
     generations,
+    log_counts,
     memos,
+    pending_rewards,
     pruned,
     rewards,
 )
@@ -65,7 +67,8 @@ def prune_oldest(
 
 def purge(connection: Connection, generation: int, name: str) -> None:
     """Remove all that is left of an ended generation."""
-    for table in (decisions, rewards, pruned, checkpoints, checkpoint_arms, memos, generations):
+    logged = (decisions, rewards, pending_rewards, log_counts, pruned)
+    for table in (*logged, checkpoints, checkpoint_arms, memos, generations):
         connection.execute(delete(table).where(table.c.generation == generation))
     of_generation = (changes.c.name == name, changes.c.generation == generation)
     connection.execute(delete(changes).where(*of_generation))

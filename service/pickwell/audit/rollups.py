@@ -2,7 +2,7 @@
 
 Adding a batch only appends it. Once enough have gathered they are folded into three series: the
 timeline, whose periods merge as the experiment grows, and UTC hours and days for date ranges.
-A reader folds the waiting batches for itself, so it misses nothing.
+A reader folds the waiting batches and the pending events for itself, so it misses nothing.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select
 
+from pickwell.audit import log, pending
 from pickwell.audit.rollup_events import Events, pack_events
 from pickwell.audit.rollup_periods import Grouping, Period, combine, fold, plan
 from pickwell.audit.rollup_schema import rollup_batches, rollup_periods
@@ -73,7 +74,12 @@ class Reader:
     def __init__(self, connection: Connection, generation: int) -> None:
         self._connection = connection
         self._generation = generation
-        self._events = Events.unpack(_waiting(connection, generation))
+        batches = _waiting(connection, generation)
+        decisions, rewards = pending.read(connection, generation)
+        if decisions or rewards:
+            rewards = log.with_circumstances(connection, generation, rewards)
+            batches.append(pack_events(decisions, rewards))
+        self._events = Events.unpack(batches)
         self.timeline = fold(_load(connection, generation, _TIMELINE), self._events, group_periods)
 
     def between(self, start_ms: int, end_ms: int) -> list[Period]:

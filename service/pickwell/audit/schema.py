@@ -48,8 +48,6 @@ shards = Table(
     Column("batch", BigInteger, nullable=False),  # the last one of this epoch in the log
     Column("changes", BigInteger, nullable=False),
     Column("time_ms", BigInteger, nullable=False, server_default="0"),  # never runs backwards
-    # Acknowledged events that were found in a Redis after another had taken its place.
-    Column("lost_events", BigInteger, nullable=False, server_default="0"),
 )
 
 # One row, which names the Redis that serves this database: see `sync/claim.py`.
@@ -58,7 +56,6 @@ redis_claim = Table(
     metadata,
     Column("name", Text, primary_key=True),  # empty before the first start
     Column("renewals", BigInteger, nullable=False),
-    Column("serving", Boolean, nullable=False),  # false after a clean stop
 )
 
 ended_epochs = Table(

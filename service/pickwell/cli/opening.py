@@ -9,6 +9,7 @@ from pickwell.cli.options import load_settings
 from pickwell.embedded.lifeline import Lifeline
 from pickwell.embedded.stores import database_url, open_stores
 from pickwell.stores import Stores, migrate
+from pickwell.sync.claim import Claim
 
 
 @contextmanager
@@ -25,4 +26,5 @@ def opened_stores(data_dir: Path | None) -> Iterator[Stores]:
     with closing(Lifeline()) as lifeline, open_stores(settings, lifeline, "use") as embedded:
         migrate(embedded.settings)
         with Stores(embedded.settings, patient=True) as stores:
+            Claim(stores).check()
             yield stores

@@ -73,7 +73,7 @@ class Fallback:
         with self._database.read() as connection:
             if (experiment := catalog.find(connection, name)) is None:
                 raise unknown_experiment(name)
-            checkpoint = checkpoints.read(connection, experiment.generation)
+            checkpoint = checkpoints.current(connection, experiment)
         fields = dict(state_fields(checkpoint.arms, checkpoint.delays))
         # No shard is ever in epoch 0, so once Redis is back it refuses a step planned on this.
         return Snapshot(experiment, Position(0, 0), now_ms(), fields)

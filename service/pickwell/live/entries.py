@@ -27,6 +27,7 @@ class Stretch:
     end: Position
     runs: dict[int, Run] = field(default_factory=dict)  # by generation
     steps: int = 0
+    now_ms: int = 0
 
     def extend(self, entry_id: bytes, fields: dict[bytes, bytes]) -> bool:
         """Add an entry; False, and nothing added, where it is not the very next one."""
@@ -35,14 +36,14 @@ class Stretch:
             return False
         self.end = Position(epoch, batch)
         terms: Terms = orjson.loads(fields[b"terms"])
-        now_ms = int(fields[b"now"])
+        self.now_ms = now_ms = int(fields[b"now"])
         if (run := self.runs.get(terms["generation"])) is None:
             run = self.runs[terms["generation"]] = Run(terms, now_ms)
         run.terms, run.now_ms = terms, now_ms
 
         shared = (terms["version"], epoch, batch, terms["window_seconds"])
         steps: list[Step] = orjson.loads(fields[b"steps"])
-        self.steps += len(steps)
+        self.steps += len(steps) or 1
         for step, outcome in zip(steps, orjson.loads(fields[b"outcomes"]), strict=True):
             if type(outcome) is int:
                 drawn = (step["arm"], outcome, now_ms, step["probability"], step["choices"])

@@ -59,14 +59,14 @@ class Lease:
         commands = (("SET", prefix + m.key, m.value, "PXAT", m.expires_ms) for m in memos)
         self._run(*commands, script=scripts.LOAD)
 
-    def open(self, epoch: int, *, published: int, epoch_ends: Iterable[Position]) -> None:
+    def open(self, epoch: int, now_ms: int, published: int, ends: Iterable[Position]) -> None:
         """Start the epoch with an empty stream, and give up the lease."""
         keys = self._keys
         self._run(
-            *(("HSET", keys.epochs, *end) for end in epoch_ends),
+            *(("HSET", keys.epochs, *end) for end in ends),
             ("UNLINK", keys.stream),
             ("HSET", keys.marker, "epoch", epoch, "batch", 0, "published", published),
-            ("HSET", keys.marker, "events", 0, "drained", 0),
+            ("HSET", keys.marker, "events", 0, "drained", 0, "time_ms", now_ms),
             ("HDEL", keys.marker, "owner", "lease_ms", "loading"),
         )
 

@@ -26,12 +26,14 @@ Definitions = Mapping[str, tuple[int, int, str] | None]  # generation, version a
 class Marker:
     is_open: bool
     is_loading: bool
-    now_ms: int
+    now_ms: int  # never runs backwards
+    idle_ms: int  # since the shard last noted its time
     position: Position | None  # None where the shard is missing or only partly restored
     published: int
     backlog_events: int
     backlog_ms: int  # the age of the oldest entry in the stream
     needs_sweep: bool
+    claim: str
 
 
 class LiveStore:
@@ -60,11 +62,13 @@ class LiveStore:
             is_open=bool(is_open),
             is_loading="loading" in fields,
             now_ms=now_ms,
+            idle_ms=now_ms - int(fields.get("time_ms", 0)),
             position=Position(int(fields["epoch"]), int(fields["batch"])) if is_whole else None,
             published=int(fields.get("published", 0)),
             backlog_events=int(fields.get("events", 0)) - int(fields.get("drained", 0)),
             backlog_ms=now_ms - oldest_ms,
             needs_sweep="sweep_wanted" in fields or "sweep_cursor" in fields,
+            claim=fields.get("claim", ""),
         )
 
     def read(self, name: str) -> Snapshot | None:
@@ -111,6 +115,9 @@ class LiveStore:
 
     def trim(self, shard: int, logged: Position) -> None:
         scripts.TRIM.run(self.client, [self.keys[shard].marker, self.keys[shard].stream], logged)
+
+    def note_claim(self, shard: int, claim: str) -> None:
+        scripts.NOTE_CLAIM.run(self.client, [self.keys[shard].marker], [claim])
 
     def sweep(self, shard: int) -> None:
         keys = self.keys[shard]

@@ -1,6 +1,7 @@
 """Reopening a shard under a new epoch, after Redis restarted, failed over or was wiped.
 
-A rebuild reads checkpoints and unexpired memos, never the log, so its time does not grow with age.
+A rebuild reads checkpoints, the few events after them and the records that have not expired, so its
+time does not grow with the log.
 """
 
 import logging
@@ -37,13 +38,13 @@ def recover(stores: Stores, shard: int, seen: Marker, *, always_rebuild: bool = 
         # The clock keeps epochs apart even when both stores come back from a backup.
         taken = max(cursor.position.epoch, marker.position.epoch if marker.position else 0)
         epoch = max(taken + 1, marker.now_ms // 1000)
-        cursors.start_epoch(connection, cursor, epoch)
+        now_ms = cursors.start_epoch(connection, cursor, epoch, marker.now_ms)
         epoch_ends = cursors.epoch_ends(connection, shard)
 
     intact = (marker.position, marker.published) == (cursor.position, cursor.changes)
     rebuilt = always_rebuild or not intact
-    published = _load(stores, shard, lease, marker.now_ms) if rebuilt else marker.published
-    lease.open(epoch, published=published, epoch_ends=epoch_ends)
+    published = _load(stores, shard, lease, now_ms) if rebuilt else marker.published
+    lease.open(epoch, now_ms, published, epoch_ends)
     if published:
         level = logging.WARNING if rebuilt else logging.DEBUG
         what = "shard rebuilt from the database" if rebuilt else "shard reopened"
@@ -70,7 +71,7 @@ def _load(stores: Stores, shard: int, lease: Lease, now_ms: int) -> int:
     lease.clear()
     with stores.database.read() as connection:
         for experiment in catalog.running_in(connection, shard):
-            checkpoint = checkpoints.read(connection, experiment.generation)
+            checkpoint = checkpoints.current(connection, experiment)
             lease.load_experiment(experiment, checkpoint.arms, checkpoint.delays)
             for some in memos.unexpired(connection, experiment.generation, now_ms):
                 lease.load_memos(experiment.generation, some)

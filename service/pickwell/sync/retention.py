@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from pickwell.audit import catalog, cursors, retention
+from pickwell.audit import catalog, checkpoints, cursors, retention
 from pickwell.domain.errors import Code, PickwellError, unknown_experiment
 from pickwell.domain.shards import shard_of
 from pickwell.stores import Stores
@@ -61,9 +61,13 @@ def _caught_up(stores: Stores, name: str) -> int:
 def _remove(
     stores: Stores, name: str, generation: int, before_ms: int, closed_by_ms: int | None
 ) -> Iterator[int]:
+    with stores.database.read() as connection:
+        if (experiment := catalog.find(connection, name, generation)) is None:
+            return
     while True:
         with stores.database.write() as connection:
             cursors.lock(connection, shard_of(name))
+            checkpoints.advance(connection, generation, experiment.rules)
             removed = retention.prune_oldest(connection, generation, before_ms, closed_by_ms)
         if not removed:
             return

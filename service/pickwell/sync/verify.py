@@ -15,7 +15,6 @@ from pickwell.statistics.state import PULLS, REWARDS, SQUARES, TOTAL, State
 from pickwell.stores import Stores
 from pickwell.sync.drain import drain
 from pickwell.sync.publish import publish_changes
-from pickwell.sync.replay import replayed
 
 # Counts must match exactly. Sums are added in another order in Redis, which rounds differently.
 _TOLERANCE = 1e-6
@@ -38,12 +37,13 @@ def differences(stores: Stores, name: str) -> list[str]:
         snapshot = stores.live.read(name)
         if snapshot is None:
             return ["Redis does not have it"]
+        checkpoints.advance(connection, experiment.generation, experiment.rules)
         checkpoint = checkpoints.read(connection, experiment.generation)
         stretch = stores.live.read_stream(shard, after=logged, until=snapshot.position)
     if stretch.end != snapshot.position:
         return ["the stream in Redis does not continue the log"]
     if run := stretch.runs.get(experiment.generation):
-        checkpoint = replayed(checkpoint, run)
+        checkpoint = checkpoint.after(experiment.rules, run.decisions, run.rewards)
     found = list(
         _against_redis(experiment, checkpoint.state(experiment, snapshot.now_ms), snapshot)
     )

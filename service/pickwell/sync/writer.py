@@ -1,55 +1,82 @@
 """The audit writer: keeps SQL up with the streams, and Redis true to SQL."""
 
 import logging
+import random
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from pickwell.audit import cursors, memos
 from pickwell.audit.cursors import Cursor
 from pickwell.domain.errors import PickwellError
-from pickwell.domain.fields import now_ms
 from pickwell.domain.shards import SHARDS
+from pickwell.live.entries import Stretch
 from pickwell.live.store import Marker
 from pickwell.stores import Stores
-from pickwell.sync.drain import MAX_STEPS, drain, drain_some
+from pickwell.sync.claim import Claim
+from pickwell.sync.drain import MAX_STEPS, commit, drain, read_after
 from pickwell.sync.publish import publish_changes
 from pickwell.sync.recovery import recover
 
 logger = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_ROUNDS = 0.1
+_SHORTEST_ROUND_SECONDS = 0.1
+_LONGEST_ROUND_SECONDS = 0.5
+_INTENDED_LOAD = 0.05  # of a core
+_IDLE_TIME_STEP_MS = 1_000
 _SECONDS_BETWEEN_EXPIRIES = 10
 _SECONDS_BETWEEN_COMPLAINTS = 10
 _SECONDS_TO_RETRY_AT_STOP = 1
 
 
-def tend(stores: Stores, cursor: Cursor) -> bool:
-    """Do one shard's next piece of work. True where more is waiting."""
+def tend_all(
+    stores: Stores,
+    stop: threading.Event | None = None,
+    each_shard: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> bool:
+    """Do every shard's next piece of work, within `each_shard`. True where more is waiting."""
+    with stores.database.read() as connection:
+        all_cursors = cursors.read_all(connection)
+    # So that, under load, the writers of several replicas work on different shards.
+    random.shuffle(all_cursors)
+    is_more_waiting = False
+    stretches: dict[Cursor, Stretch] = {}
+    for cursor in all_cursors:
+        if stop and stop.is_set():
+            break
+        with each_shard():
+            marker = stores.live.marker(cursor.shard)
+            if stretch := _tend(stores, cursor, marker):
+                stretches[cursor] = stretch
+                is_more_waiting |= stretch.end != marker.position
+            is_more_waiting |= marker.needs_sweep and marker.is_open
+        if sum(stretch.steps for stretch in stretches.values()) >= MAX_STEPS:
+            commit(stores, stretches)
+            stretches = {}
+    if stretches:
+        commit(stores, stretches)
+    return is_more_waiting
+
+
+def _tend(stores: Stores, cursor: Cursor, marker: Marker) -> Stretch | None:
+    """Bring one shard into step with SQL. Gives the entries that are to be logged."""
     shard = cursor.shard
-    marker = stores.live.marker(shard)
-    steps, is_sound = 0, _agree(marker, cursor)
-    if is_sound and marker.position:
+    if marker.position and _agree(marker, cursor):
         if marker.published < cursor.changes:
             publish_changes(stores, shard)
         if marker.needs_sweep:
             stores.live.sweep(shard)
-        if marker.position > cursor.position:
-            steps = drain_some(stores, cursor, marker.position)
-            is_sound = steps > 0
-        elif marker.backlog_events:
-            stores.live.trim(shard, cursor.position)
+        if marker.position == cursor.position:
+            if marker.backlog_events or (marker.published and marker.idle_ms >= _IDLE_TIME_STEP_MS):
+                stores.live.trim(shard, cursor.position)
+            return None
+        if (stretch := read_after(stores, cursor, marker.position)).runs:
+            return stretch
     # Another process at work also makes the two differ for a moment, but it moves the cursor.
-    if not is_sound and stores.cursor(shard) == cursor:
+    if stores.cursor(shard) == cursor:
         recover(stores, shard, marker)
-    return steps >= MAX_STEPS or (is_sound and marker.needs_sweep)
-
-
-def tend_all(stores: Stores) -> bool:
-    """True where more is waiting."""
-    waiting = [tend(stores, stores.cursor(shard)) for shard in SHARDS]
-    return any(waiting)
+    return None
 
 
 def _agree(marker: Marker, cursor: Cursor) -> bool:
@@ -62,39 +89,56 @@ def _agree(marker: Marker, cursor: Cursor) -> bool:
     )
 
 
+def forget_expired(stores: Stores) -> bool:
+    """Delete some records that have expired by the time of every shard. True where more are left.
+
+    A rebuild starts from the times that are saved here, so it never needs what was deleted.
+    """
+    times_ms = [stores.live.marker(shard).now_ms for shard in SHARDS]
+    with stores.database.write() as connection:
+        locked = cursors.lock_all(connection, SHARDS)
+        cursors.move(connection, [(s, locked[s].position, times_ms[s]) for s in SHARDS])
+        return memos.forget_expired(connection, min(times_ms))
+
+
+def round_seconds(worked_seconds: float) -> float:
+    """From one round's start to the next. Longer rounds cost less for each event that they log."""
+    wanted = worked_seconds / _INTENDED_LOAD
+    return min(max(wanted, _SHORTEST_ROUND_SECONDS), _LONGEST_ROUND_SECONDS)
+
+
 class Writer:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
+        self._claim = Claim(stores)
         self._next_expiry = 0.0
         self._failures = 0
         self._complained_at: float | None = None
 
     def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
-            failures = self._failures
-            is_busy = self._round(stop)
-            if self._complained_at and self._failures == failures and not stop.is_set():
-                self._complained_at = None
-                logger.info("audit writer running again")
-            if not is_busy:
-                stop.wait(_SECONDS_BETWEEN_ROUNDS)
-        self._finish()
+        with self._claim.renewing():
+            while not stop.is_set():
+                failures, began, worked = self._failures, time.monotonic(), time.thread_time()
+                is_more_waiting = self._round(stop)
+                if self._complained_at and self._failures == failures and not stop.is_set():
+                    self._complained_at = None
+                    logger.info("audit writer running again")
+                if not is_more_waiting:
+                    next_round = began + round_seconds(time.thread_time() - worked)
+                    stop.wait(next_round - time.monotonic())
+            self._finish()
 
     def _round(self, stop: threading.Event) -> bool:
-        is_busy = False
+        is_more_waiting = False
         with self._surviving():
-            with self._stores.database.read() as connection:
-                all_cursors = cursors.read_all(connection)
-            for cursor in all_cursors:
-                # One node of a Cluster may be down while the others work.
-                with self._surviving():
-                    is_busy |= not stop.is_set() and tend(self._stores, cursor)
+            self._claim.keep()
+            # One node of a Cluster may be down while the others work.
+            is_more_waiting = tend_all(self._stores, stop, each_shard=self._surviving)
             if time.monotonic() > self._next_expiry:
-                with self._stores.database.write() as connection:
-                    if memos.forget_expired(connection, now_ms()):
-                        return True
                 self._next_expiry = time.monotonic() + _SECONDS_BETWEEN_EXPIRIES
-        return is_busy
+                if forget_expired(self._stores):
+                    self._next_expiry, is_more_waiting = 0, True
+        return is_more_waiting
 
     def _finish(self) -> None:
         failures, give_up_at = self._failures, time.monotonic() + _SECONDS_TO_RETRY_AT_STOP

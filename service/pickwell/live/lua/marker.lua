@@ -5,6 +5,7 @@
 --   time_ms          the latest time that the shard has seen
 --   server           the replication id under which the epoch began
 --   owner, lease_ms  set while a process recovers the shard
+--   claim            the latest renewal noted here: see `sync/claim.py`
 --   loading          set while the keys are only partly restored
 
 local marker_key = KEYS[1]

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Drop the entries that SQL now has. Runs when memory is full, since it is what frees it.
+-- Drop the entries that SQL now has, and note the time. Runs when memory is full, as it frees it.
 -- KEYS: marker, stream
 -- ARGV: the epoch, and the batch, of the last entry to drop
 
@@ -9,4 +9,4 @@ local marker = read_hash(marker_key)
 if marker.epoch ~= ARGV[1] then return end
 redis.call('XTRIM', KEYS[2], 'MINID', string.format('%s-%d', ARGV[1], ARGV[2] + 1))
 local oldest = redis.call('XRANGE', KEYS[2], '-', '+', 'COUNT', 1)[1]
-redis.call('HSET', marker_key, 'drained', oldest and oldest[2][2] or marker.events)
+redis.call('HSET', marker_key, 'drained', oldest and oldest[2][2] or marker.events, 'time_ms', shard_time_ms(marker))

@@ -1,0 +1,82 @@
+"""The clock of Redis jumps an hour ahead and back. A shard's time never runs backwards."""
+
+from hashlib import sha1
+
+import pytest
+
+from pickwell.audit import log
+from pickwell.domain.fields import now_ms
+from pickwell.live import scripts
+from pickwell.sync.verify import differences
+from pickwell.sync.writer import forget_expired
+from tests.support.deployment import only_on
+
+HOUR_MS = 3_600_000
+
+
+@pytest.fixture
+def set_clock(monkeypatch, redis):
+    """Shifts the time that the real scripts read, and expires what Redis would at that time."""
+    originals = {s: s.source for s in vars(scripts).values() if isinstance(s, scripts.Script)}
+
+    def set_clock(ahead_ms):
+        for script, source in originals.items():
+            shifted = source.replace("time[1] * 1000", f"{ahead_ms} + time[1] * 1000")
+            monkeypatch.setattr(script, "source", shifted)
+            monkeypatch.setattr(script, "digest", sha1(shifted.encode()).hexdigest())
+        for key in redis.scan_iter():
+            if 0 < redis.pexpiretime(key) < now_ms() + ahead_ms:
+                redis.delete(key)
+
+    return set_clock
+
+
+@pytest.fixture
+def rewarded(pickwell):
+    pickwell.create("banner", ["only"], reward_window_seconds=600)
+    answers = pickwell.choose("banner")
+    assert pickwell.reward(answers) == ["applied"]
+    pickwell.tend()
+    return answers
+
+
+@pytest.mark.parametrize("is_wiped", [False, True])
+def test_a_window_that_closed_while_idle_stays_closed(
+    pickwell, rewarded, set_clock, redis, is_wiped
+):
+    set_clock(HOUR_MS)
+    pickwell.tend()
+    forget_expired(pickwell.stores)
+    set_clock(0)
+    if is_wiped:
+        redis.flushall()
+        pickwell.tend()
+    assert pickwell.reward(rewarded) == ["late"]
+    assert pickwell.counts("banner") == [(1, 1)]
+    assert differences(pickwell.stores, "banner") == []
+
+
+@only_on("sqlite")
+def test_a_wipe_before_sql_saw_the_jump_brings_the_guard_back(pickwell, rewarded, set_clock, redis):
+    set_clock(HOUR_MS)
+    pickwell.tend()
+    set_clock(0)
+    redis.flushall()
+    pickwell.tend()
+    assert pickwell.reward(rewarded) == ["duplicate"]
+
+
+@only_on("sqlite")
+def test_the_times_in_the_log_only_rise(pickwell, rewarded, set_clock, redis):
+    for ahead_ms, is_wiped in [(HOUR_MS, False), (0, True), (0, False)]:
+        set_clock(ahead_ms)
+        # The first call after a jump ahead seems to have missed its deadline.
+        assert any(pickwell.choose("banner")[0]["counted"] for _ in range(3))
+        pickwell.tend()
+        if is_wiped:
+            redis.flushall()
+            pickwell.tend()
+    with pickwell.stores.database.read() as connection:
+        assert log.numbers(connection, 1, now_ms() + HOUR_MS // 2) == range(2, 5)
+        times = [row.decided_ms for row in log.decisions_numbered(connection, 1, range(1, 5))]
+    assert times == sorted(times)

@@ -1,0 +1,91 @@
+"""The writer's work follows the events, and what it puts off changes no figure."""
+
+import pytest
+from pytest import approx
+from sqlalchemy import event
+
+from pickwell.audit import log, pending
+from pickwell.domain.shards import shard_of
+from pickwell.experiments import reading
+from pickwell.sync import drain
+from pickwell.sync.recovery import rebuild
+from pickwell.sync.verify import differences
+from pickwell.sync.writer import round_seconds
+from tests.support.deployment import only_on
+
+
+def pending_events(pickwell, name):
+    generation = reading.read(pickwell.stores, name).generation
+    with pickwell.stores.database.read() as connection:
+        return sum(map(len, pending.read(connection, generation)))
+
+
+def test_many_experiments_take_as_many_statements_as_one(pickwell):
+    names = [f"slot-{number}" for number in range(12)]
+    for name in names:
+        pickwell.create(name, sticky=True)
+    sent = []
+    with pickwell.stores.database.read() as connection:
+        event.listen(connection.engine, "before_cursor_execute", lambda *call: sent.append(call[2]))
+
+    def statements(names, subject):
+        pickwell.reward(pickwell.choose_each({"experiment": n, "subject": subject} for n in names))
+        sent.clear()
+        pickwell.tend()
+        return len(sent)
+
+    assert 0 < statements(names[:1], "ann") == statements(names, "bob")
+    assert [pickwell.report(name).rewards for name in names[:3]] == [2, 1, 1]
+
+
+def test_a_rebuild_and_a_report_count_the_events_after_the_checkpoint(pickwell, monkeypatch):
+    monkeypatch.setattr(drain, "EVENTS_PER_CHECKPOINT", 30)
+    pickwell.create("banner", step_size=0.1, repeat_rewards="sum", reward_range=None)
+    answers = []
+    for _ in range(4):
+        answers += pickwell.choose("banner", 10)
+        pickwell.reward(answers[::10], reward=2)
+        pickwell.tend()
+    assert pending_events(pickwell, "banner") == 14
+
+    before = reading.read(pickwell.stores, "banner").arms
+    rebuild(pickwell.stores, shard_of("banner"))
+    after = reading.read(pickwell.stores, "banner").arms
+    assert [(a.pulls, a.rewards, approx(a.q)) for a in before] == [
+        (a.pulls, a.rewards, a.q) for a in after
+    ]
+    report = pickwell.report("banner")
+    assert (report.decisions, report.rewards, report.total_reward) == (40, 4, 20)
+    assert differences(pickwell.stores, "banner") == []
+
+
+@only_on("sqlite")
+def test_checkpoints_that_fall_due_together_are_spread_over_rounds(pickwell, monkeypatch):
+    monkeypatch.setattr(drain, "EVENTS_PER_CHECKPOINT", 10)
+    names = list("abcde")
+    for name in names:
+        pickwell.create(name)
+        pickwell.choose(name, 9)
+    pickwell.tend()
+    left = []
+    for _ in names:
+        pickwell.choose_each({"experiment": name} for name in names)
+        pickwell.tend()
+        left.append(sum(pending_events(pickwell, name) >= 10 for name in names))
+    assert left == [4, 3, 2, 1, 0]
+
+
+def test_idempotency_keys_are_logged(pickwell):
+    pickwell.create("banner", ["only"])
+    bodies = [{"experiment": "banner", "idempotency_key": key} for key in ("page:1", None)]
+    pickwell.reward(pickwell.choose_each(bodies)[:1], idempotency_key="order:7")
+    pickwell.tend()
+    with pickwell.stores.database.read() as connection:
+        rows = log.decisions_numbered(connection, 1, range(1, 3))
+        [[reward]] = log.rewards_of(connection, 1, [(0, 1)]).values()
+    assert [row.idempotency_key for row in (*rows, reward)] == ["page:1", None, "order:7"]
+
+
+@pytest.mark.parametrize(("worked", "apart"), [(0.001, 0.1), (0.015, 0.3), (0.2, 0.5)])
+def test_busier_rounds_lie_further_apart_up_to_half_a_second(worked, apart):
+    assert round_seconds(worked) == approx(apart)
