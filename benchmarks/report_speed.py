@@ -73,9 +73,8 @@ def fill(database, experiment, count, options):
             seconds += time.process_time() - started
         events += len(made) + len(rewarded)
     if events:
-        print(
-            f"{count:,} decisions: roll-ups and checkpoint took {1e6 * seconds / events:.1f} µs an event"
-        )
+        cost = f"{1e6 * seconds / events:.1f} µs an event"
+        print(f"{count:,} decisions: the roll-ups and the checkpoint took {cost}")
 
 
 def report_ms(database, experiment, query):

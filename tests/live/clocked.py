@@ -70,7 +70,7 @@ class Clocked:
     def in_sql(self):
         """What the audit writer makes of the same events, with the Python twin."""
         shard = shard_of(self.name)
-        list(drain(self._stores, shard, self._stores.live.marker(shard).position))
+        list(drain(self._stores, shard, self._stores.live.status(shard).position))
         with self._stores.database.read() as connection:
             return checkpoints.load(connection, self.experiment, self.now_ms)
 

@@ -147,5 +147,5 @@ def test_a_rebuild_that_does_not_fit_has_a_way_out(pickwell, filled, redis, monk
     with pytest.raises(PickwellError, match="The change is saved"):
         free(pickwell.manager)
     pickwell.tend()
-    assert pickwell.stores.live.marker(SHARD).is_open
+    assert pickwell.stores.live.status(SHARD).is_open
     assert pickwell.choose("other")[0]["counted"]

@@ -63,7 +63,7 @@ def test_a_replica_joins_a_service_whose_redis_was_wiped(pickwell, redis, redis_
         redis.flushall()
         prepare(Settings(redis_url=redis_url, database_url=database_url))
         held.keep()
-    assert pickwell.stores.live.marker(0).is_open
+    assert pickwell.stores.live.status(0).is_open
 
 
 @only_on("sqlite")

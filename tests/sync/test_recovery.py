@@ -44,7 +44,7 @@ def test_racing_writers_log_each_event_once(pickwell, answers):
 
 def test_racing_recoveries_start_one_epoch(pickwell, answers, redis):
     redis.flushall()
-    stores, seen = pickwell.stores, pickwell.stores.live.marker(SHARD)
+    stores, seen = pickwell.stores, pickwell.stores.live.status(SHARD)
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(lambda _: recovery.recover(stores, SHARD, seen), range(4))) == 1
     assert not recovery.recover(stores, SHARD, seen)
@@ -52,7 +52,7 @@ def test_racing_recoveries_start_one_epoch(pickwell, answers, redis):
 
 
 @only_on("sqlite")
-@pytest.mark.parametrize("step", ["clear", "load_experiment", "load_memos", "open"])
+@pytest.mark.parametrize("step", ["clear", "load_experiment", "load_records", "open"])
 def test_a_rebuild_that_dies_is_finished_by_the_writer(pickwell, answers, monkeypatch, step):
     pickwell.choose("banner", 3)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
@@ -72,7 +72,7 @@ def test_a_holder_that_stalled_cannot_harm_its_successor(pickwell, answers, monk
     stalled = Lease(live, SHARD)
     with monkeypatch.context() as patch:
         patch.setattr(lease, "LEASE_MS", 0)
-        assert stalled.claim(live.marker(SHARD))
+        assert stalled.claim(live.status(SHARD))
     pickwell.tend()
     with pytest.raises(PickwellError, match="another process took over"):
         stalled.clear()
@@ -86,7 +86,7 @@ def test_a_full_redis_is_drained_and_reopened_after_a_restart(pickwell, answers,
     with redis_server.client() as redis:
         redis.config_set("maxmemory", 1)
         pickwell.tend()
-        assert pickwell.stores.live.marker(SHARD).is_open
+        assert pickwell.stores.live.status(SHARD).is_open
         redis.config_set("maxmemory", 0)
     assert_whole(pickwell, 27)
 

@@ -5,7 +5,7 @@ import time
 import pytest
 from sqlalchemy import func, select
 
-from pickwell.audit import memos, schema
+from pickwell.audit import records, schema
 from pickwell.domain.changes import ExperimentPatch, OptionsPatch
 from pickwell.domain.errors import PickwellError
 from pickwell.domain.fields import now_ms
@@ -128,6 +128,6 @@ def test_memory_returns_to_its_baseline_as_windows_pass(pickwell, redis):
     # What is left is the other arm's state, a few time buckets and the counts of delays.
     assert bytes_held() < baseline + 4_000
     with pickwell.stores.database.write() as connection:
-        while memos.forget_expired(connection, now_ms() + 1000):
+        while records.forget_expired(connection, now_ms() + 1000):
             pass
     assert rows(pickwell)["memos"] == 0

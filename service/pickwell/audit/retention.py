@@ -12,9 +12,9 @@ from pickwell.audit.schema import (
     checkpoint_arms,
     checkpoints,
     decisions,
+    expiring_records,
     generations,
     log_counts,
-    memos,
     pending_rewards,
     pruned,
     rewards,
@@ -68,7 +68,7 @@ def prune_oldest(
 def purge(connection: Connection, generation: int, name: str) -> None:
     """Remove all that is left of an ended generation."""
     logged = (decisions, rewards, pending_rewards, log_counts, pruned)
-    for table in (*logged, checkpoints, checkpoint_arms, memos, generations):
+    for table in (*logged, checkpoints, checkpoint_arms, expiring_records, generations):
         connection.execute(delete(table).where(table.c.generation == generation))
     of_generation = (changes.c.name == name, changes.c.generation == generation)
     connection.execute(delete(changes).where(*of_generation))

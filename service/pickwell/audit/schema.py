@@ -202,7 +202,7 @@ checkpoint_arms = Table(
     Column("state", LargeBinary, nullable=False),
 )
 
-memos = Table(
+expiring_records = Table(
     "memos",
     metadata,
     Column("generation", Integer, primary_key=True),

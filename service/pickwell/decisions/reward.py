@@ -150,6 +150,8 @@ def _plan(
     elif request.idempotency_key is not None and (adds_up or not token):
         target = (request.decision_id, request.subject, request.arm)
         idempotency.add_key(step, request.idempotency_key, *target, step["value"])
+    if request.idempotency_key is not None and "receipt" not in step:
+        step["key"] = request.idempotency_key
     return step
 
 

@@ -43,8 +43,8 @@ class Reward(NamedTuple):
     idempotency_key: str | None = None
 
 
-class Memo(NamedTuple):
-    """What Redis must remember for a while: a guard, an assignment, a running sum or a receipt."""
+class ExpiringRecord(NamedTuple):
+    """Kept in Redis for a while: a guard, an assignment, a running sum or an idempotency record."""
 
     key: str
     value: bytes

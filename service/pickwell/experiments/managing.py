@@ -90,7 +90,7 @@ def _require_redis(stores: Stores, shard: int, kind: ChangeKind) -> None:
     if kind in ("created", "arm_added"):
         stores.live.require_writable(shard)
     # A rebuild that does not fit can only end once one of these has made it smaller.
-    elif kind not in ("reset", "deleted") or not stores.live.marker(shard).is_loading:
+    elif kind not in ("reset", "deleted") or not stores.live.status(shard).is_loading:
         stores.live.require_open(shard)
 
 

@@ -114,8 +114,8 @@ class Commands:
     def target(self, name: str, known: Experiment | None = None, epoch: int = 0) -> list[bytes]:
         """An experiment's keys, and the definition that the caller goes by, if it knows one."""
         keys = self._keys[shard_of(name)]
-        records = keys.memos(known.generation) if known else ""
-        names = [keys.marker, keys.stream, keys.epochs, keys.experiment(name), records]
+        records = keys.records(known.generation) if known else ""
+        names = [keys.status, keys.stream, keys.epochs, keys.experiment(name), records]
         return [*map(str.encode, names), orjson.dumps(header_of(known, epoch) if known else {})]
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The duplicate guards that rewards leave behind: the twin of those in `lua/memos.lua`."""
+"""The duplicate guards that rewards leave behind: the twin of those in `lua/records.lua`."""
 
 from collections.abc import Iterable
 

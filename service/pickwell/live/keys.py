@@ -7,11 +7,11 @@ Users' text only ever ends a key, after the tag, and is never part of a pattern.
 class Keys:
     def __init__(self, deployment: str, shard: int) -> None:
         self.prefix = f"pickwell:{deployment}:{{{shard}}}:"
-        self.marker = f"{self.prefix}marker"
+        self.status = f"{self.prefix}marker"
         self.stream = f"{self.prefix}stream"
         self.epochs = f"{self.prefix}epochs"
         self.generations = f"{self.prefix}generations"
-        self.all_memos = f"{self.prefix}memo:"
+        self.all_records = f"{self.prefix}memo:"
         self._replies = f"pickwell:{deployment}:reply:{{{shard}}}:"
 
     def experiment(self, name: str) -> str:
@@ -21,5 +21,5 @@ class Keys:
         """Outside the prefix that a rebuild clears, since the call may have spanned shards."""
         return f"{self._replies}{worker}"
 
-    def memos(self, generation: int) -> str:
-        return f"{self.all_memos}{generation}:"
+    def records(self, generation: int) -> str:
+        return f"{self.all_records}{generation}:"

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
-from pickwell.domain.events import Memo, Position
+from pickwell.domain.events import ExpiringRecord, Position
 from pickwell.domain.experiment import Experiment
 from pickwell.live import scripts
 from pickwell.live.scripts import Argument, Script, unavailable
 from pickwell.live.snapshot import state_fields
-from pickwell.live.store import LiveStore, Marker
+from pickwell.live.store import LiveStore, ShardStatus
 
 LEASE_MS = 5_000
 
@@ -25,20 +25,20 @@ class Lease:
         self._keys = live.keys[shard]
         self._owner = secrets.token_hex(8)
 
-    def claim(self, seen: Marker) -> bool:
+    def claim(self, seen: ShardStatus) -> bool:
         arguments: Command = (self._owner, LEASE_MS, seen.position.epoch if seen.position else 0)
-        return bool(scripts.CLAIM.run(self._client, [self._keys.marker], arguments))
+        return bool(scripts.CLAIM.run(self._client, [self._keys.status], arguments))
 
     def renew(self) -> None:
         self._run()
 
     def clear(self) -> None:
         keys = self._keys
-        self._run(("HSET", keys.marker, "loading", 1))
+        self._run(("HSET", keys.status, "loading", 1))
         cursor = b"0"
         while True:
             cursor, found = self._run(("SCAN", cursor, "MATCH", f"{keys.prefix}*", "COUNT", 5000))
-            self._run(*(("UNLINK", key) for key in found if key != keys.marker.encode()))
+            self._run(*(("UNLINK", key) for key in found if key != keys.status.encode()))
             if cursor == b"0":
                 return
 
@@ -54,9 +54,9 @@ class Lease:
             script=scripts.LOAD,
         )
 
-    def load_memos(self, generation: int, memos: Iterable[Memo]) -> None:
-        prefix = self._keys.memos(generation)
-        commands = (("SET", prefix + m.key, m.value, "PXAT", m.expires_ms) for m in memos)
+    def load_records(self, generation: int, records: Iterable[ExpiringRecord]) -> None:
+        prefix = self._keys.records(generation)
+        commands = (("SET", prefix + m.key, m.value, "PXAT", m.expires_ms) for m in records)
         self._run(*commands, script=scripts.LOAD)
 
     def open(self, epoch: int, now_ms: int, published: int, ends: Iterable[Position]) -> None:
@@ -65,15 +65,15 @@ class Lease:
         self._run(
             *(("HSET", keys.epochs, *end) for end in ends),
             ("UNLINK", keys.stream),
-            ("HSET", keys.marker, "epoch", epoch, "batch", 0, "published", published),
-            ("HSET", keys.marker, "events", 0, "drained", 0, "time_ms", now_ms),
-            ("HDEL", keys.marker, "owner", "lease_ms", "loading"),
+            ("HSET", keys.status, "epoch", epoch, "batch", 0, "published", published),
+            ("HSET", keys.status, "events", 0, "drained", 0, "time_ms", now_ms),
+            ("HDEL", keys.status, "owner", "lease_ms", "loading"),
         )
 
     def _run(self, *commands: Command, script: Script = scripts.RESTORE) -> Any:
         words = chain.from_iterable((len(command), *command) for command in commands)
         arguments: Command = (self._owner, LEASE_MS, *words)
-        reply = script.run(self._client, [self._keys.marker], arguments)
+        reply = script.run(self._client, [self._keys.status], arguments)
         if reply is None:
             raise unavailable("another process took over restoring its state.")
         return reply[0]

@@ -12,7 +12,7 @@ from pickwell.domain.experiment import Experiment
 from pickwell.statistics.history import FINEST_BUCKET_MS
 
 
-class Terms(TypedDict):
+class Header(TypedDict):
     """The part of a definition that counting needs, and so all that a replay needs."""
 
     generation: int
@@ -45,6 +45,7 @@ class Step(TypedDict, total=False):
 
     value: float
     ticket: PackedDecision
+    key: str  # an idempotency key that is only logged, since the reward needs none
     once: bool  # counts only as the decision's first reward
 
 
@@ -74,9 +75,9 @@ class LoggedReward(NamedTuple):
     is_new_pull: bool
 
 
-def header_of(experiment: Experiment, epoch: int) -> Terms:
+def header_of(experiment: Experiment, epoch: int) -> Header:
     longest_ms = experiment.longest_window_seconds * 1000
-    terms = Terms(
+    header = Header(
         generation=experiment.generation,
         version=experiment.version,
         epoch=epoch,
@@ -91,12 +92,12 @@ def header_of(experiment: Experiment, epoch: int) -> Terms:
         receipt_ms=max(longest_ms if experiment.repeat_rewards == "sum" else 0, _RECEIPT_MS),
     )
     if experiment.step_size is not None:
-        terms["step_size"] = experiment.step_size
-    if terms["sums"] and experiment.reward_range is not None:
+        header["step_size"] = experiment.step_size
+    if header["sums"] and experiment.reward_range is not None:
         low, high = experiment.reward_range
         rounding = (high - low) * 1e-12  # so that 0.3 - 0.1 - 0.2 is still a full refund
-        terms["low"], terms["high"] = low - rounding, high + rounding
-    return terms
+        header["low"], header["high"] = low - rounding, high + rounding
+    return header
 
 
 _RECEIPT_MS = limits.IDEMPOTENCY_SECONDS * 1000

@@ -1,4 +1,4 @@
-"""Everything asked of Redis off the path of a request: markers, streams and definitions."""
+"""Everything asked of Redis off the path of a request: shard statuses, streams and definitions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from pickwell.domain.events import Position
 from pickwell.domain.shards import SHARDS, shard_of
 from pickwell.live import scripts
 from pickwell.live.clients import connect
-from pickwell.live.entries import Stretch
+from pickwell.live.entries import Entries
 from pickwell.live.keys import Keys
 from pickwell.live.scripts import REDIS_ERRORS, recovering, unavailable
 from pickwell.live.snapshot import Snapshot
@@ -23,7 +23,7 @@ Definitions = Mapping[str, tuple[int, int, str] | None]  # generation, version a
 
 
 @dataclass(frozen=True)
-class Marker:
+class ShardStatus:
     is_open: bool
     is_loading: bool
     now_ms: int  # never runs backwards
@@ -53,12 +53,12 @@ class LiveStore:
         if "client" in vars(self):
             self.client.close()
 
-    def marker(self, shard: int) -> Marker:
-        keys = [self.keys[shard].marker, self.keys[shard].stream]
+    def status(self, shard: int) -> ShardStatus:
+        keys = [self.keys[shard].status, self.keys[shard].stream]
         is_open, now_ms, oldest_ms, text = scripts.STATUS.run(self.client, keys)
         fields = orjson.loads(text)
         is_whole = "epoch" in fields and "loading" not in fields
-        return Marker(
+        return ShardStatus(
             is_open=bool(is_open),
             is_loading="loading" in fields,
             now_ms=now_ms,
@@ -73,7 +73,7 @@ class LiveStore:
 
     def read(self, name: str) -> Snapshot | None:
         keys = self.keys[shard_of(name)]
-        reply = scripts.READ.run(self.client, [keys.marker, keys.experiment(name)])
+        reply = scripts.READ.run(self.client, [keys.status, keys.experiment(name)])
         if reply is None:
             raise recovering()
         epoch, batch, now_ms, fields = reply
@@ -82,7 +82,7 @@ class LiveStore:
     def publish(self, shard: int, after: int, last: int, changed: Definitions) -> None:
         """Apply the changes with the numbers from `after`, exclusive, to `last`."""
         keys = self.keys[shard]
-        names = [keys.marker, keys.generations, *map(keys.experiment, changed)]
+        names = [keys.status, keys.generations, *map(keys.experiment, changed)]
         stored = (part for each in changed.values() for part in each or (0, 0, ""))
         if not scripts.PUBLISH.run(self.client, names, [after, last, *stored]):
             raise recovering()
@@ -100,28 +100,28 @@ class LiveStore:
 
     def read_stream(
         self, shard: int, *, after: Position, until: Position, max_steps: float = float("inf")
-    ) -> Stretch:
-        """Ends early at a gap, so an empty stretch short of `until` means that entries are lost."""
-        stretch = Stretch(after)
-        while stretch.end < until and stretch.steps < max_steps:
-            span = ("({}-{}".format(*stretch.end), "{}-{}".format(*until))
+    ) -> Entries:
+        """Ends early at a gap, so an empty result short of `until` means that entries are lost."""
+        entries = Entries(after)
+        while entries.end < until and entries.steps < max_steps:
+            span = ("({}-{}".format(*entries.end), "{}-{}".format(*until))
             try:
-                entries = self.client.xrange(self.keys[shard].stream, *span, _ENTRIES_PER_READ)
+                page = self.client.xrange(self.keys[shard].stream, *span, _ENTRIES_PER_READ)
             except REDIS_ERRORS as error:
                 raise unavailable(error) from error
-            if not (entries and all(stretch.extend(*entry) for entry in entries)):
+            if not (page and all(entries.extend(*entry) for entry in page)):
                 break
-        return stretch
+        return entries
 
     def trim(self, shard: int, logged: Position) -> None:
-        scripts.TRIM.run(self.client, [self.keys[shard].marker, self.keys[shard].stream], logged)
+        scripts.TRIM.run(self.client, [self.keys[shard].status, self.keys[shard].stream], logged)
 
     def note_claim(self, shard: int, claim: str) -> None:
-        scripts.NOTE_CLAIM.run(self.client, [self.keys[shard].marker], [claim])
+        scripts.NOTE_CLAIM.run(self.client, [self.keys[shard].status], [claim])
 
     def sweep(self, shard: int) -> None:
         keys = self.keys[shard]
-        scripts.SWEEP.run(self.client, [keys.marker, keys.generations], [keys.all_memos])
+        scripts.SWEEP.run(self.client, [keys.status, keys.generations], [keys.all_records])
 
     def eviction_policy(self) -> str | None:
         """None where the server does not tell."""

@@ -34,12 +34,12 @@ def catch_up(stores: Stores, name: str, asked_ms: int) -> int | None:
     """
     shard = shard_of(name)
     try:
-        marker = stores.live.marker(shard)
+        status = stores.live.status(shard)
     except PickwellError:
         return None
-    while marker.position and stores.cursor(shard).position < marker.position:
+    while status.position and stores.cursor(shard).position < status.position:
         if now_ms() > asked_ms + _PATIENCE_MS:
-            return marker.backlog_events
+            return status.backlog_events
         time.sleep(_POLL_SECONDS)
     return 0
 

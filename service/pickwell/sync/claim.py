@@ -114,7 +114,7 @@ class Claim:
 
     def _join(self, stored: StoredClaim) -> bool:
         """Share the claim, if this Redis has seen its latest renewal."""
-        noted = self._stores.live.marker(stored.renewals % len(SHARDS)).claim
+        noted = self._stores.live.status(stored.renewals % len(SHARDS)).claim
         name, _, renewals = noted.partition(":")
         if is_ours := bool(name) and name == stored.name and int(renewals) >= stored.renewals:
             self._name = name
@@ -123,7 +123,7 @@ class Claim:
     def _close_shards(self) -> None:
         live = self._stores.live
         for shard in SHARDS:
-            marker = live.marker(shard)
-            if marker.is_open and Lease(live, shard).claim(marker) and marker.backlog_events:
-                lost = {"shard": shard, "events": marker.backlog_events}
+            status = live.status(shard)
+            if status.is_open and Lease(live, shard).claim(status) and status.backlog_events:
+                lost = {"shard": shard, "events": status.backlog_events}
                 logger.error("events lost to another Redis", extra=lost)

@@ -87,9 +87,9 @@ class _Probe(Generic[Result]):
 def _check_redis(stores: Stores) -> Health:
     health = Health()
     try:
-        markers = [stores.live.marker(shard) for shard in SHARDS]
-        health.backlog_events = sum(marker.backlog_events for marker in markers)
-        health.backlog_ms = max(marker.backlog_ms for marker in markers)
+        statuses = [stores.live.status(shard) for shard in SHARDS]
+        health.backlog_events = sum(status.backlog_events for status in statuses)
+        health.backlog_ms = max(status.backlog_ms for status in statuses)
         for shard in SHARDS:
             stores.live.require_writable(shard)
     except PickwellError as error:

@@ -6,7 +6,7 @@ from pickwell.stores import Stores
 
 def publish_changes(stores: Stores, shard: int) -> None:
     """Safe to repeat, and to race: Redis only ever moves on to a later snapshot of SQL."""
-    published = stores.live.marker(shard).published
+    published = stores.live.status(shard).published
     with stores.database.read() as connection:
         latest = cursors.read(connection, shard).changes
         changed = catalog.changed_after(connection, shard, published)

@@ -7,11 +7,11 @@ time does not grow with the log.
 import logging
 import time
 
-from pickwell.audit import catalog, checkpoints, cursors, memos
+from pickwell.audit import catalog, checkpoints, cursors, records
 from pickwell.domain.events import Position
 from pickwell.domain.shards import SHARDS
 from pickwell.live.lease import Lease
-from pickwell.live.store import Marker
+from pickwell.live.store import ShardStatus
 from pickwell.stores import Stores
 from pickwell.sync.drain import drain
 
@@ -21,8 +21,8 @@ _LAST_BATCH = 2**53
 _SECONDS_BETWEEN_CLAIMS = 0.1
 
 
-def recover(stores: Stores, shard: int, seen: Marker, *, always_rebuild: bool = False) -> bool:
-    """False where another process is at it, or has been since the marker was seen."""
+def recover(stores: Stores, shard: int, seen: ShardStatus, *, always_rebuild: bool = False) -> bool:
+    """False where another process is at it, or has been since the status was seen."""
     logged = stores.cursor(shard).position
     lease = Lease(stores.live, shard)
     if not lease.claim(seen):
@@ -30,20 +30,20 @@ def recover(stores: Stores, shard: int, seen: Marker, *, always_rebuild: bool = 
     for _ in drain(stores, shard, Position(logged.epoch, _LAST_BATCH)):
         lease.renew()
 
-    marker = stores.live.marker(shard)
+    status = stores.live.status(shard)
     with stores.database.write() as connection:
         cursor = cursors.lock(connection, shard)
         # Under the lock, so that a holder that stalled cannot end its successor's epoch.
         lease.renew()
         # The clock keeps epochs apart even when both stores come back from a backup.
-        taken = max(cursor.position.epoch, marker.position.epoch if marker.position else 0)
-        epoch = max(taken + 1, marker.now_ms // 1000)
-        now_ms = cursors.start_epoch(connection, cursor, epoch, marker.now_ms)
+        taken = max(cursor.position.epoch, status.position.epoch if status.position else 0)
+        epoch = max(taken + 1, status.now_ms // 1000)
+        now_ms = cursors.start_epoch(connection, cursor, epoch, status.now_ms)
         epoch_ends = cursors.epoch_ends(connection, shard)
 
-    intact = (marker.position, marker.published) == (cursor.position, cursor.changes)
+    intact = (status.position, status.published) == (cursor.position, cursor.changes)
     rebuilt = always_rebuild or not intact
-    published = _load(stores, shard, lease, now_ms) if rebuilt else marker.published
+    published = _load(stores, shard, lease, now_ms) if rebuilt else status.published
     lease.open(epoch, now_ms, published, epoch_ends)
     if published:
         level = logging.WARNING if rebuilt else logging.DEBUG
@@ -55,14 +55,14 @@ def recover(stores: Stores, shard: int, seen: Marker, *, always_rebuild: bool = 
 def reopen_intact(stores: Stores) -> None:
     """Reopen the shards that only saw Redis restart, and leave any that lost something closed."""
     for shard in SHARDS:
-        cursor, marker = stores.cursor(shard), stores.live.marker(shard)
-        if not marker.is_open and marker.position and marker.position >= cursor.position:
-            recover(stores, shard, marker)
+        cursor, status = stores.cursor(shard), stores.live.status(shard)
+        if not status.is_open and status.position and status.position >= cursor.position:
+            recover(stores, shard, status)
 
 
 def rebuild(stores: Stores, shard: int) -> None:
     """Replace all that Redis holds of the shard. A lease whose holder died soon runs out."""
-    while not recover(stores, shard, stores.live.marker(shard), always_rebuild=True):
+    while not recover(stores, shard, stores.live.status(shard), always_rebuild=True):
         time.sleep(_SECONDS_BETWEEN_CLAIMS)
 
 
@@ -73,6 +73,6 @@ def _load(stores: Stores, shard: int, lease: Lease, now_ms: int) -> int:
         for experiment in catalog.running_in(connection, shard):
             checkpoint = checkpoints.current(connection, experiment)
             lease.load_experiment(experiment, checkpoint.arms, checkpoint.delays)
-            for some in memos.unexpired(connection, experiment.generation, now_ms):
-                lease.load_memos(experiment.generation, some)
+            for some in records.unexpired(connection, experiment.generation, now_ms):
+                lease.load_records(experiment.generation, some)
         return cursors.read(connection, shard).changes

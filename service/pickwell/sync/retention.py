@@ -52,10 +52,10 @@ def _caught_up(stores: Stores, name: str) -> int:
     shard = shard_of(name)
     stores.live.require_open(shard)
     publish_changes(stores, shard)
-    marker = stores.live.marker(shard)
-    if marker.position:
-        list(drain(stores, shard, marker.position))
-    return marker.now_ms
+    status = stores.live.status(shard)
+    if status.position:
+        list(drain(stores, shard, status.position))
+    return status.now_ms
 
 
 def _remove(

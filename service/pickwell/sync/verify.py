@@ -24,10 +24,10 @@ _FIGURES = ("q", "pulls", "rewards", "total", "squares", "weights", "weighted to
 def differences(stores: Stores, name: str) -> list[str]:
     """Each way in which Redis, the checkpoint and the raw rows disagree about an experiment."""
     shard = shard_of(name)
-    marker = stores.live.marker(shard)
-    if not (marker.is_open and marker.position):
+    status = stores.live.status(shard)
+    if not (status.is_open and status.position):
         return ["Redis has lost its state, or is having it restored"]
-    list(drain(stores, shard, marker.position))
+    list(drain(stores, shard, status.position))
     with stores.database.write() as connection:
         # The lock holds back changes and the trimming of the stream, but no request.
         logged = cursors.lock(connection, shard).position
@@ -39,11 +39,11 @@ def differences(stores: Stores, name: str) -> list[str]:
             return ["Redis does not have it"]
         checkpoints.advance(connection, experiment.generation, experiment.rules)
         checkpoint = checkpoints.read(connection, experiment.generation)
-        stretch = stores.live.read_stream(shard, after=logged, until=snapshot.position)
-    if stretch.end != snapshot.position:
+        entries = stores.live.read_stream(shard, after=logged, until=snapshot.position)
+    if entries.end != snapshot.position:
         return ["the stream in Redis does not continue the log"]
-    if run := stretch.runs.get(experiment.generation):
-        checkpoint = checkpoint.after(experiment.rules, run.decisions, run.rewards)
+    if events := entries.by_generation.get(experiment.generation):
+        checkpoint = checkpoint.after(experiment.rules, events.decisions, events.rewards)
     found = list(
         _against_redis(experiment, checkpoint.state(experiment, snapshot.now_ms), snapshot)
     )

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from pickwell.audit import cursors, memos
+from pickwell.audit import cursors, records
 from pickwell.audit.cursors import Cursor
 from pickwell.domain.errors import PickwellError
 from pickwell.domain.shards import SHARDS
-from pickwell.live.entries import Stretch
-from pickwell.live.store import Marker
+from pickwell.live.entries import Entries
+from pickwell.live.store import ShardStatus
 from pickwell.stores import Stores
 from pickwell.sync.claim import Claim
 from pickwell.sync.drain import MAX_STEPS, commit, drain, read_after
@@ -41,51 +41,51 @@ def tend_all(
     # So that, under load, the writers of several replicas work on different shards.
     random.shuffle(all_cursors)
     is_more_waiting = False
-    stretches: dict[Cursor, Stretch] = {}
+    unlogged: dict[Cursor, Entries] = {}
     for cursor in all_cursors:
         if stop and stop.is_set():
             break
         with each_shard():
-            marker = stores.live.marker(cursor.shard)
-            if stretch := _tend(stores, cursor, marker):
-                stretches[cursor] = stretch
-                is_more_waiting |= stretch.end != marker.position
-            is_more_waiting |= marker.needs_sweep and marker.is_open
-        if sum(stretch.steps for stretch in stretches.values()) >= MAX_STEPS:
-            commit(stores, stretches)
-            stretches = {}
-    if stretches:
-        commit(stores, stretches)
+            status = stores.live.status(cursor.shard)
+            if entries := _tend(stores, cursor, status):
+                unlogged[cursor] = entries
+                is_more_waiting |= entries.end != status.position
+            is_more_waiting |= status.needs_sweep and status.is_open
+        if sum(entries.steps for entries in unlogged.values()) >= MAX_STEPS:
+            commit(stores, unlogged)
+            unlogged = {}
+    if unlogged:
+        commit(stores, unlogged)
     return is_more_waiting
 
 
-def _tend(stores: Stores, cursor: Cursor, marker: Marker) -> Stretch | None:
+def _tend(stores: Stores, cursor: Cursor, status: ShardStatus) -> Entries | None:
     """Bring one shard into step with SQL. Gives the entries that are to be logged."""
     shard = cursor.shard
-    if marker.position and _agree(marker, cursor):
-        if marker.published < cursor.changes:
+    if status.position and _agree(status, cursor):
+        if status.published < cursor.changes:
             publish_changes(stores, shard)
-        if marker.needs_sweep:
+        if status.needs_sweep:
             stores.live.sweep(shard)
-        if marker.position == cursor.position:
-            if marker.backlog_events or (marker.published and marker.idle_ms >= _IDLE_TIME_STEP_MS):
+        if status.position == cursor.position:
+            if status.backlog_events or (status.published and status.idle_ms >= _IDLE_TIME_STEP_MS):
                 stores.live.trim(shard, cursor.position)
             return None
-        if (stretch := read_after(stores, cursor, marker.position)).runs:
-            return stretch
+        if (entries := read_after(stores, cursor, status.position)).by_generation:
+            return entries
     # Another process at work also makes the two differ for a moment, but it moves the cursor.
     if stores.cursor(shard) == cursor:
-        recover(stores, shard, marker)
+        recover(stores, shard, status)
     return None
 
 
-def _agree(marker: Marker, cursor: Cursor) -> bool:
+def _agree(status: ShardStatus, cursor: Cursor) -> bool:
     return (
-        marker.is_open
-        and marker.position is not None
-        and marker.position.epoch == cursor.position.epoch
-        and marker.position.batch >= cursor.position.batch
-        and marker.published <= cursor.changes
+        status.is_open
+        and status.position is not None
+        and status.position.epoch == cursor.position.epoch
+        and status.position.batch >= cursor.position.batch
+        and status.published <= cursor.changes
     )
 
 
@@ -94,11 +94,11 @@ def forget_expired(stores: Stores) -> bool:
 
     A rebuild starts from the times that are saved here, so it never needs what was deleted.
     """
-    times_ms = [stores.live.marker(shard).now_ms for shard in SHARDS]
+    times_ms = [stores.live.status(shard).now_ms for shard in SHARDS]
     with stores.database.write() as connection:
         locked = cursors.lock_all(connection, SHARDS)
         cursors.move(connection, [(s, locked[s].position, times_ms[s]) for s in SHARDS])
-        return memos.forget_expired(connection, min(times_ms))
+        return records.forget_expired(connection, min(times_ms))
 
 
 def round_seconds(worked_seconds: float) -> float:
@@ -144,7 +144,7 @@ class Writer:
         failures, give_up_at = self._failures, time.monotonic() + _SECONDS_TO_RETRY_AT_STOP
         for shard in SHARDS:
             with self._surviving():
-                if position := self._stores.live.marker(shard).position:
+                if position := self._stores.live.status(shard).position:
                     list(drain(self._stores, shard, position))
             if self._failures > failures and time.monotonic() > give_up_at:
                 break
