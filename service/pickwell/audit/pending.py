@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 from pickwell.audit.schema import checkpoints, decisions, log_counts, pending_rewards
 from pickwell.domain.events import Decision, Reward
 
-_GENERATION = bindparam("generation")
+_GENERATION = bindparam("generation", type_=decisions.c.generation.type)
 _COVERED = select(checkpoints.c.decisions).where(checkpoints.c.generation == _GENERATION)
 _DECISIONS = (
     select(*decisions.c[Decision._fields])
