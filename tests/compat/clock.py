@@ -8,14 +8,13 @@ libfaketime, which breaks `time.sleep` and so cannot serve for both.
 import os
 import platform
 import shlex
-import subprocess
 import time
 from contextlib import contextmanager
 from unittest import mock
 
 from pickwell.embedded.programs import install
 from tests.support.redis_server import RedisServer, redis_program
-from tests.support.service import PICKWELL, Service, environment
+from tests.support.service import Service, run_pickwell
 
 LIBFAKETIME = "libfaketime==0.9.8"
 CAN_BE_SET = (platform.system(), platform.machine()) == ("Linux", "x86_64")
@@ -51,12 +50,12 @@ class Clock:
     def service(self, settings):
         return Service(env=self._for_pickwell, **settings)
 
+    def attempt(self, settings, *arguments):
+        return run_pickwell(*arguments, env=self._for_pickwell, **settings)
+
     def run(self, settings, *arguments):
         """What a `pickwell` command prints. It must succeed."""
-        env = environment(settings) | self._for_pickwell
-        result = subprocess.run(
-            [PICKWELL, *arguments], env=env, capture_output=True, text=True, timeout=120
-        )
+        result = self.attempt(settings, *arguments)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 

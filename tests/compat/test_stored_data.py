@@ -1,5 +1,6 @@
 """Today's code opens each release's stores, and answers as that release itself did."""
 
+from subprocess import CompletedProcess
 from typing import NamedTuple
 
 import pytest
@@ -60,7 +61,7 @@ STORES = (
 class Upgrade(NamedTuple):
     faults: dict[str, list[str]]  # by topic
     missing_metrics: set[str]
-    verified: str
+    verified: CompletedProcess
 
 
 def faults_of(service, release, database, redis_state):
@@ -98,7 +99,7 @@ def upgrade(request):
         faults = faults_of(service, *request.param)
         with service.client(facts["keys"]["reader"]) as client:
             metrics = {series.partition(" ")[0] for series in read_metrics(client)}
-        return Upgrade(faults, set(facts["metrics"]) - metrics, clock.run(settings, "verify"))
+        return Upgrade(faults, set(facts["metrics"]) - metrics, clock.attempt(settings, "verify"))
 
 
 @pytest.mark.parametrize("topic", TOPICS)
@@ -107,7 +108,9 @@ def test_it_answers_as_the_release_did(upgrade, topic):
 
 
 def test_redis_and_the_log_agree_afterwards(upgrade):
-    assert "agree" in upgrade.verified
+    verified = upgrade.verified
+    assert verified.returncode == 0, verified.stdout + verified.stderr
+    assert "agree" in verified.stdout
 
 
 def test_no_metric_is_gone(upgrade):
