@@ -4,7 +4,9 @@ import copy
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from pickwell.cli.app import app
 from pickwell.settings import Settings
 from tests.compat.interface import describe
 from tests.compat.release import pinned_releases
@@ -12,8 +14,10 @@ from tests.compat.schemas import Comparison
 from tests.support.evidence import evidence_of
 from tests.support.service import Service
 
-# Breaks on paper only, each as its message ends: the release's schema allowed what never worked.
-CORRECTED = ()
+# Breaks on paper only, each as its message ends: what worked in the release works as it did.
+CORRECTED = (
+    "simulate.--runs has another default",  # Another flag now decides it. See the test below.
+)
 
 
 def breaks(faults):
@@ -40,6 +44,15 @@ def test_every_command_takes_the_flags_that_it_did(released, today):
     for words, old in released["commands"].items():
         new = today["commands"][words]
         assert not breaks(Comparison(old, new).of_input(old, new, words))
+
+
+def test_a_simulation_still_has_200_runs_unless_told():
+    command = "simulate --rates 0.3,0.5 --policy uniform --decisions 100"
+    unsaid, same, fewer = (
+        CliRunner().invoke(app, f"{command} {flag}", catch_exceptions=False).stdout
+        for flag in ("", "--runs 200", "--runs 10")
+    )
+    assert unsaid == same != fewer
 
 
 def test_every_setting_takes_what_it_did(released, today):
