@@ -181,3 +181,18 @@ def test_the_outcome_is_what_is_learned_from(trial, missing_reward, silence):
     assert [row["outcome"] for row in one.log()] == [1, silence, silence, silence]
     cells = [float(row["outcome"]) for row in exported(one, "csv") if row["outcome"]]
     assert sum(cells) / len(cells) == one.per_arm("q")["a"]
+
+
+def test_the_idempotency_key_is_exported_as_it_was_sent(client, trial):
+    one = trial(["a"])
+    one.choose(idempotency_key="=page:1")
+    batch = {"items": [{"experiment": one.name}], "idempotency_key": "page 2"}
+    ok(client.post("/choose/batch", json=batch))
+    one.choose()
+    ok(client.post("/reward", json={"experiment": one.name, "arm": "a", "idempotency_key": "r"}))
+
+    log = one.log()
+    assert [row["idempotency_key"] for row in log[:3]] == ["=page:1", "page 2", None]
+    assert [reward["idempotency_key"] for row in log for reward in row["rewards"]] == ["r"]
+    cells = [row["idempotency_key"] for row in exported(one, "csv")]
+    assert cells[:3] == ["'=page:1", "page 2", ""]

@@ -50,6 +50,8 @@ class LoggedReward(Output):
     """It came after the window, and was not learned from."""
     source: RewardSource
     """What the caller named: the decision's id, its subject or only its arm."""
+    idempotency_key: str | None
+    """The one that it was posted with, where that was needed to count it once."""
 
 
 class LoggedDecision(Output):
@@ -72,6 +74,8 @@ class LoggedDecision(Output):
     rewards: list[LoggedReward]
     outcome: float | None
     """What is learned from: the reward, or 0 for silence unless missing rewards are ignored."""
+    idempotency_key: str | None
+    """The one that it was chosen with: its own, or its batch's."""
 
 
 def plan(stores: Stores, name: str, query: LogQuery) -> tuple[int, range]:
@@ -136,11 +140,16 @@ def entries(
             reward=sum(in_time) if in_time else None,
             rewards=[
                 LoggedReward(
-                    value=r.value, rewarded_at=time_of(r.rewarded_ms), late=r.late, source=r.source
+                    value=r.value,
+                    rewarded_at=time_of(r.rewarded_ms),
+                    late=r.late,
+                    source=r.source,
+                    idempotency_key=r.idempotency_key,
                 )
                 for r in own
             ],
             outcome=sum(in_time) if in_time else silence,
+            idempotency_key=row.idempotency_key,
         )
 
     return map(entry, rows)
