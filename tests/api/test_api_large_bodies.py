@@ -4,6 +4,7 @@ import json
 import tracemalloc
 from typing import Annotated
 
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,6 +57,20 @@ def test_every_costly_body_is_refused_and_changes_nothing(client):
 def test_a_large_body_is_told_its_fault(client, path, template, filler, cause):
     answer = client.post(path, content=template.replace("@", FILLERS[filler]))
     assert cause in problem(answer, 422, "invalid_request")
+
+
+def test_refused_bodies_are_not_kept(client, on_sqlite):
+    workers = [psutil.Process(pid) for pid in on_sqlite.pids("worker")]
+
+    def memory_after(refusals):
+        for _ in range(refusals):
+            problem(client.post("/experiments", content=body), 422, "invalid_request")
+        return sum(worker.memory_info().rss for worker in workers)
+
+    body = f'{{"name":{FILLERS["nested lists"]}}}'
+    warm = memory_after(2)
+    # Each that was kept would hold its outline, of about 15 MB.
+    assert memory_after(15) - warm < 75_000_000
 
 
 def test_a_large_body_that_is_cut_short_or_misspelt_says_where(client):

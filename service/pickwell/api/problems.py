@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 def problem_answer(error: Exception, scope: Scope) -> Response:
     refusal = _as_refusal(error, scope)
+    if refusal.code.status < 500:
+        _release_frames(error)
     problem: dict[str, Any] = dict(refusal.problem)
     headers = _headers_for(refusal, scope)
     if scope["path"].startswith(ofrep.ROOT):
@@ -48,6 +50,14 @@ def _allowed_methods(scope: Scope) -> str:
         for route in scope["app"].routes
         if route.matches({**scope, "method": method})[0] is Match.FULL
     )
+
+
+def _release_frames(error: BaseException | None) -> None:
+    """FastAPI's frames refer back to the error, so each refused body would stay in memory until
+    the next full garbage collection."""
+    while error:
+        error.__traceback__ = None
+        error = error.__context__
 
 
 def _as_refusal(error: Exception, scope: Scope) -> PickwellError:
