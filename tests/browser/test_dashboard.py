@@ -32,7 +32,6 @@ def test_from_creation_to_conclusion(page, service, client):
     button(page, "New experiment").click()
     page.get_by_label("Name", exact=True).fill(" banner ")
     page.get_by_label("Arms", exact=True).fill("red\n\n blue \ngreen\n")
-    page.get_by_text("More options").click()
     page.get_by_label("Policy").select_option("epsilon_greedy")
     page.get_by_label("epsilon").fill("0.9")
     submit(page, "Create")
@@ -57,7 +56,7 @@ def test_from_creation_to_conclusion(page, service, client):
         last_shares = [trace["y"][-1] for trace in traces(page, "Traffic over time")]
         assert last_shares == report["traffic"]["points"][-1]["shares"]
     expect(verdict).to_contain_text("blue is the winner")
-    expect(verdict).to_contain_text(re.compile(r"Can I stop\?Yes.*earned\?\+[\d.]+ extra rewards"))
+    expect(verdict).to_contain_text(re.compile(r"earned\?\+[\d.]+ extra rewards.*stop\?Yesproven"))
 
     button(page, "Pause red").click()
     expect(arm_row(page, "red")).to_contain_text("Paused")
@@ -186,12 +185,13 @@ def test_an_unproven_lead_says_what_to_do(page, service, client):
     client.post("/reward", json={"experiment": "unproven", "arm": "red", "reward": 5})
     open_experiment(page, service, "unproven")
     verdict = page.get_by_role("region", name="Verdict")
-    expect(verdict).to_contain_text(re.compile("No proven winner yet.*Not yet.*could be luck"))
-    expect(verdict).to_contain_text("Keep running, or give it a traffic floor.")
+    expect(verdict).to_contain_text(re.compile("red leads so far.*could be luck.*Not yet"))
+    expect(verdict).to_contain_text("too few rewards to show how large they can be. Keep it running.")
     button(page, "Conclude").click()
     expect(page.get_by_role("dialog")).to_contain_text("This arm is not proven best.")
     page.keyboard.press("Escape")
 
+    page.get_by_text("How sure is this?").click()
     button(page, "Set traffic floors").click()
     page.get_by_label("Traffic floor").fill("40")
     button(page, "Set floors").click()
@@ -212,7 +212,7 @@ def test_the_first_two_decisions_read_sensibly(page, service, client):
         client.post("/reward", json=body).raise_for_status()
     open_experiment(page, service, "first")
     verdict = page.get_by_role("region", name="Verdict")
-    expect(verdict.locator(".figure").last).to_have_text("0 extra rewards")
+    expect(verdict.locator(".figure").first).to_have_text("0 extra rewards")
     regret = page.get_by_role("region", name="Cost of learning")
     expect(regret.locator(".xtick")).to_have_text(["0", "1", "2"])
 

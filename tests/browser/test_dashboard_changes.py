@@ -145,6 +145,7 @@ def test_a_form_that_changes_nothing_claims_nothing(page, service, client):
     create(client, "same", ["red", "blue"], reward_range=None)
     post_rewards(client, "same", {"red": [5]})
     open_experiment(page, service, "same")
+    page.get_by_text("How sure is this?").click()
     button(page, "Set traffic floors").click()
     page.get_by_label("Traffic floor").fill("0")
     button(page, "Set floors").click()

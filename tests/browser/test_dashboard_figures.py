@@ -160,3 +160,26 @@ def test_a_tap_does_not_freeze_the_order_of_the_arms(page, service, client):
     post_rewards(client, "tap", {"blue": [1, 1, 1, 1, 0] * 20, "red": [0] * 80})
     refresh(page)
     expect(page.get_by_role("rowheader").locator("bdi")).to_have_text(["blue", "red"])
+
+
+def test_the_history_says_what_changed_from_what(page, service, client):
+    long = "x" * 200
+    create(client, "history", [{"name": "red", "payload": f"{long} old"}, "blue"])
+    for path, change in (
+        ("", {"reward_window_seconds": 5400, "policy": "uniform", "sticky": False}),
+        ("/arms/red", {"min_share": 0.025, "payload": f"{long} new"}),
+        ("", {"winner": "red"}),
+        ("", {"winner": "blue"}),
+        ("", {"status": "active"}),
+    ):
+        client.patch(f"/experiments/history{path}", json=change).raise_for_status()
+    open_experiment(page, service, "history")
+    expect(page.locator(".history li > :first-child")).to_contain_text(
+        ["Reopened the experiment", "Concluded with blue instead of red", "Changed red"]
+    )
+    assert sorted(page.locator(".history .edit").all_text_contents()) == [
+        f'Payload: …{long[:19]} old" → …{long[:19]} new"',
+        "Policy: Automatic → Even split",
+        "Reward window: 1 day → 90 minutes",
+        "Traffic floor: 0% → 2.5%",
+    ]

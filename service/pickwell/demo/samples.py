@@ -64,6 +64,7 @@ SAMPLES = (
             "sample-checkout-offer",
             "Each shopper keeps one offer, and the reward is what they spend a little later.",
             [{"name": name, "min_share": 0.15} for name in _OFFERS],
+            control="No offer",
             sticky=True,
             reward_range=None,
             repeat_rewards="sum",

@@ -3,9 +3,11 @@
 import { changeAtOnce } from "../lib/changes.js";
 import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { standbyArm } from "../lib/serving.js";
+import { counted } from "../lib/format.js";
+import { activeArms, standbyArm } from "../lib/serving.js";
 import { named, notice } from "../views/parts.js";
 import { armPath } from "./arms.js";
+import { tick } from "./fields.js";
 
 const settingStatus = (experiment, arm, status) => async (send) => {
   await send("PATCH", armPath(experiment, arm), { status });
@@ -13,7 +15,7 @@ const settingStatus = (experiment, arm, status) => async (send) => {
 };
 
 /** What else follows when these arms are no longer served, or null. */
-export function warningOnLosing(experiment, lost) {
+function warningOnLosing(experiment, lost) {
   const before = standbyArm(experiment);
   const after = standbyArm({
     ...experiment,
@@ -54,7 +56,41 @@ export const retireArm = (experiment, arm) =>
     action: "Retire",
     fields: () => [
       h("p", "It is no longer served. Its results stay in the report, and you can restore it."),
+      arm.name === experiment.control &&
+        h("p", "It is the control, so the gain over it cannot be measured from here on."),
       warningOnLosing(experiment, [arm]),
     ],
     change: settingStatus(experiment, arm, "retired"),
   });
+
+/** The control is left out: it is kept for comparison, however badly it does. */
+export function beatenArms(experiment, report) {
+  const beaten = new Set(report.arms.filter((arm) => arm.beaten).map((arm) => arm.name));
+  return activeArms(experiment).filter(({ name }) => beaten.has(name) && name !== experiment.control);
+}
+
+export function retireBeatenArms(experiment, report) {
+  const beaten = beatenArms(experiment, report);
+  const ticked = (values) => beaten.filter((_, place) => values[`arm-${place}`]);
+  openChangeDialog({
+    title: "Retire the beaten arms?",
+    action: "Retire",
+    fields: (values) => [
+      h(
+        "p",
+        "Another arm is proven better than each of these, so their traffic is better spent on the ",
+        "rest. Their results stay in the report, and you can restore them.",
+      ),
+      h(
+        "fieldset",
+        { "aria-label": "Arms to retire" },
+        beaten.map((arm, place) => tick(`arm-${place}`, named(arm.name), { checked: true })),
+      ),
+      warningOnLosing(experiment, ticked(values)),
+    ],
+    async change(send, values) {
+      for (const arm of ticked(values)) await settingStatus(experiment, arm, "retired")(send);
+      return `Retired ${counted(ticked(values).length, "arm")}.`;
+    },
+  });
+}

@@ -4,11 +4,11 @@ import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { linkTo } from "../views/parts.js";
 import { input, percentInput, percentOf, radios } from "./fields.js";
-import { newArms } from "./new-arms.js";
+import { armNames, newArms } from "./new-arms.js";
 import { optionFields, optionsOf, silenceField, silenceOf } from "./options.js";
 import { policyFields, policyOf, readPolicies } from "./policy.js";
 
-const START = { policy: { type: "auto" }, reward_window_seconds: 86_400 };
+const START = { policy: { type: "auto" }, reward_window_seconds: 86_400, tolerance: 0.005 };
 const REWARDS = { click: {}, amount: { reward_range: null, repeat_rewards: "sum" } };
 
 export function createExperiment() {
@@ -26,16 +26,16 @@ export function createExperiment() {
       ["click", "A click or a sign-up", "It happens or it does not."],
       ["amount", "An amount, such as revenue", "Several rewards for one decision add up."],
     ]),
+    policyFields(policies, START.policy, values),
     h(
       "details",
       h("summary", "More options"),
       h(
         "div.fields",
-        policyFields(policies, START.policy, values),
         percentInput("floor", "Traffic floor for each arm", {
           hint: "A floor, such as 10%, costs some reward and keeps every arm under test.",
         }),
-        optionFields(START),
+        optionFields({ ...START, arms: armNames(values).map((name) => ({ name })) }),
         silenceField(START),
       ),
     ),
@@ -55,5 +55,6 @@ export function createExperiment() {
     return `${name} is running.`;
   }
 
-  openChangeDialog({ title: "New experiment", action: "Create", load: readPolicies, fields, change });
+  const title = "New experiment";
+  openChangeDialog({ title, action: "Create", load: readPolicies, fields, change });
 }

@@ -26,7 +26,9 @@ const dropDown = (options, chosen, attributes = {}) =>
   h(
     "select",
     attributes,
-    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+    options.map(([value, label]) =>
+      h("option", { key: value, value, selected: value === chosen }, label),
+    ),
   );
 
 export const select = (name, label, { options, value, hint }) =>

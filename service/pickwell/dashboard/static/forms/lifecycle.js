@@ -18,18 +18,24 @@ export const setStatus = ({ name }, status) =>
       : `${name} is paused. Everyone gets ${served.name}.`;
   });
 
+/** How far the evidence backs this choice, where that is short of proof. */
+function caution(arm, { winner, leader, safe_to_conclude: isSafe }) {
+  if (arm === winner) return null;
+  return isSafe && arm === leader
+    ? notice("info", "This is a bet, not a proof.", "Such bets cost little on average.")
+    : notice("warning", "This arm is not proven best.", "Another arm could earn more.");
+}
+
 export function conclude(experiment, report) {
-  const { winner, leader, reason } = report?.verdict ?? {};
+  const verdict = report?.verdict ?? {};
   const options = activeArms(experiment).map((arm) => [arm.name, arm.name]);
-  const backed = reason === "no_real_difference" ? leader : winner;
   openChangeDialog({
     title: "Conclude the experiment",
     action: "Conclude",
     fields: (values) => [
       h("p", "Everyone then gets one arm, with no change to your app. You can reopen it later."),
-      select("winner", "Arm to serve", { options, value: leader }),
-      (!backed || (values.winner ?? leader) !== backed) &&
-        notice("warning", "This arm is not proven best.", "Another arm could earn more."),
+      select("winner", "Arm to serve", { options, value: verdict.leader }),
+      caution(values.winner, verdict),
     ],
     async change(send, values) {
       await send("PATCH", pathOf(experiment.name), values);

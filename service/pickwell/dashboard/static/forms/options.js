@@ -1,9 +1,40 @@
 // The options that the forms for a new experiment, its settings and its reset share.
 
-import { labelOf } from "../lib/words.js";
-import { durationInput, secondsOf, textArea, tick } from "./fields.js";
+import { labelOf, valueOf } from "../lib/words.js";
+import {
+  durationInput,
+  percentInput,
+  percentOf,
+  secondsOf,
+  select,
+  textArea,
+  tick,
+} from "./fields.js";
+
+/** For a `field` that names one of the experiment's arms, or none. */
+export const armSelect = (current, field, hint) =>
+  select(field, labelOf(field), {
+    options: [
+      ["", valueOf(field, null)],
+      ...current.arms.map(({ name, status = "active" }) => [
+        name,
+        status === "active" ? name : `${name} (${status})`,
+      ]),
+    ],
+    value: current[field],
+    hint,
+  });
 
 export const optionFields = (current) => [
+  armSelect(
+    current,
+    "control",
+    "What you would show without Pickwell. The gain is then measured against it.",
+  ),
+  percentInput("tolerance", labelOf("tolerance"), {
+    value: current.tolerance,
+    hint: "The share of the reward that is not worth waiting for. Raise it to stop sooner.",
+  }),
   durationInput("window", labelOf("reward_window_seconds"), {
     value: current.reward_window_seconds,
     required: true,
@@ -21,6 +52,8 @@ export const optionFields = (current) => [
 ];
 
 export const optionsOf = (values) => ({
+  control: values.control || null,
+  tolerance: percentOf(values, "tolerance"),
   reward_window_seconds: Math.round(secondsOf(values, "window")),
   half_life_seconds: secondsOf(values, "half-life"),
   sticky: Boolean(values.sticky),

@@ -5,6 +5,13 @@ import { inOwnWords } from "../lib/messages.js";
 import { labelOf, policyName } from "../lib/words.js";
 import { input, select } from "./fields.js";
 
+// Those who pick any other policy know it, and get the API's own description.
+const HINTS = {
+  auto: "Earns the most, by moving the traffic to what works. Proof can take long.",
+  prove: "Names a winner soonest, and earns less until you conclude.",
+  uniform: "The classic A/B test: each arm gets the same traffic, whatever it earns.",
+};
+
 /** Each policy's schema, by name, from the OpenAPI document: a new policy needs no change here. */
 export async function readPolicies(signal) {
   const { schemas } = (await get("/openapi.json", { signal })).components;
@@ -30,7 +37,7 @@ export function policyFields(policies, current, values) {
     select("policy", labelOf("policy"), {
       options: [...policies.keys()].map((name) => [name, policyName(name)]),
       value: current.type,
-      hint: inOwnWords(policies.get(type).description),
+      hint: HINTS[type] ?? inOwnWords(policies.get(type).description),
     }),
     parametersOf(policies.get(type)).map(parameter),
   ];

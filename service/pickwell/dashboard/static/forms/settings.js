@@ -3,24 +3,10 @@
 import { pathOf } from "../lib/api.js";
 import { openChangeDialog } from "../lib/dialog.js";
 import { standbyArm } from "../lib/serving.js";
-import { labelOf, valueOf } from "../lib/words.js";
 import { named } from "../views/parts.js";
-import { changed, select } from "./fields.js";
-import { optionFields, optionsOf } from "./options.js";
+import { changed } from "./fields.js";
+import { armSelect, optionFields, optionsOf } from "./options.js";
 import { policyFields, policyOf, readPolicies } from "./policy.js";
-
-const armSelect = (experiment, field, hint) =>
-  select(field, labelOf(field), {
-    options: [
-      ["", valueOf(field, null)],
-      ...experiment.arms.map(({ name, status }) => [
-        name,
-        status === "active" ? name : `${name} (${status})`,
-      ]),
-    ],
-    value: experiment[field],
-    hint,
-  });
 
 function defaultArmField(experiment, { default_arm: chosen = experiment.default_arm }) {
   const served = standbyArm({ arms: experiment.arms, default_arm: chosen });

@@ -58,5 +58,6 @@ export function mountForm(parent, { title, fields, action, danger, submit, cance
 
   show();
   const firstValues = values();
+  show(); // For the fields that depend on the values of others, which only exist by now.
   return show;
 }

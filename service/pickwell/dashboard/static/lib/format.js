@@ -30,8 +30,10 @@ const rounded = (value, places, digits, options) =>
     ...options,
   });
 
-const fixed = (value, places, style) =>
-  written(value, { style, minimumFractionDigits: places, maximumFractionDigits: places });
+const fixed = (value, places, options) =>
+  written(value, { minimumFractionDigits: places, maximumFractionDigits: places, ...options });
+
+const PERCENT = { style: "percent" };
 
 /** The decimal places at which a number of this size shows so many digits. */
 const placesFor = (size, digits) =>
@@ -48,7 +50,7 @@ export function inUnits(seconds, fits) {
 export const exact = (value, options) =>
   written(value, { maximumSignificantDigits: 15, ...options });
 
-export const exactPercent = (value) => exact(value, { style: "percent" });
+export const exactPercent = (value) => exact(value, PERCENT);
 
 export function exactDuration(seconds) {
   const [number, unit] = inUnits(seconds, (each) => each >= 1 && Number.isInteger(each));
@@ -70,10 +72,11 @@ export const amount = (value, extraDigits = 0) =>
 export const estimated = (value) => rounded(value, Math.abs(value) < 1000 ? 1 : 0, 2);
 
 /** A forecast, which is good to two digits at best. */
-export const roughly = (value) => written(value, { maximumSignificantDigits: 2 });
+export const roughly = (value, notation) =>
+  written(value, { maximumSignificantDigits: 2, notation });
 
 const rate = (value, extraDigits = 0) =>
-  fixed(value, value ? placesFor(Math.abs(value) * 100, 3) + extraDigits : 0, "percent");
+  fixed(value, value ? placesFor(Math.abs(value) * 100, 3) + extraDigits : 0, PERCENT);
 
 /** A share, which is rounded neither to all nor to nothing. */
 export function share(value, places = 1) {
@@ -99,24 +102,25 @@ export function tellingApart(values, format) {
 }
 
 /** Both ends stop at one place, so that a tiny end does not look exact, nor a narrow range empty. */
-const ends = (style, scale) => (low, high) => {
+const ends = (options, scale = 1) => (low, high) => {
   const size = scale * Math.max(Math.abs(low), Math.abs(high));
   const width = scale * (high - low);
   const places = Math.max(
     size > RESIDUE ? placesFor(size, 3) : 0,
     width > RESIDUE ? placesFor(width, 2) : 0,
   );
-  return `${fixed(low, places, style)} to ${fixed(high, places, style)}`;
+  return `${fixed(low, places, options)} to ${fixed(high, places, options)}`;
 };
 
-export const range = ends("decimal", 1);
+export const range = ends();
+export const signedRange = ends({ signDisplay: "exceptZero" });
 
 export const isClickRange = (bounds) => bounds?.[0] === 0 && bounds[1] === 1;
 
 /** How to write an experiment's mean rewards: on the range [0, 1] as rates, else as amounts. */
 export const unitsOf = ({ reward_range: bounds }) =>
   isClickRange(bounds)
-    ? { meanName: "Reward rate", mean: rate, meanRange: ends("percent", 100) }
+    ? { meanName: "Reward rate", mean: rate, meanRange: ends(PERCENT, 100) }
     : { meanName: "Mean reward", mean: amount, meanRange: range };
 
 export function duration(seconds, unitDisplay = "long") {

@@ -5,7 +5,7 @@ import { exact, exactDuration, exactPercent } from "./format.js";
 
 const POLICIES = {
   auto: "Automatic",
-  prove: "Find the winner fast",
+  prove: "Prove a winner",
   uniform: "Even split",
   thompson: "Thompson sampling",
   ucb: "UCB",

@@ -47,7 +47,7 @@ export function armsTable(experiment, report, rows, mayManage) {
     return h(
       "tr",
       { key: row.arm.name, class: row.arm.status },
-      h("th", { scope: "row" }, h("div", swatch(colour), nameWithBadges(row, report))),
+      h("th", { scope: "row" }, h("div", swatch(colour), nameWithBadges(row, experiment, report))),
       h("td.mean", isMeasured(row) ? writeMean(row.estimate) : NONE),
       h(
         "td.range",
@@ -69,14 +69,18 @@ export function armsTable(experiment, report, rows, mayManage) {
   return h("table.arms", h("thead", head), h("tbody", rows.map(line)));
 }
 
-const nameWithBadges = ({ arm: { name, status, min_share: floor } }, report) =>
-  h(
+function nameWithBadges({ arm, beaten }, { control }, { verdict: { winner } }) {
+  const { name, status, min_share: floor } = arm;
+  return h(
     "div.name",
     named(name),
     status !== "active" && statusBadge(status),
+    name === winner && h("span.badge.active", "Winner"),
+    beaten && !winner && h("span.badge", "Beaten"),
+    name === control && h("span.badge.concluded", "Control"),
     status === "active" && floor > 0 && h("span.floor", `floor ${exactPercent(floor)}`),
-    name === report.verdict.winner && h("span.badge.active", "Winner"),
   );
+}
 
 /** Maps a value to [0, 1]. A very wide range runs off the end, or it would dwarf the rest. */
 function scaleFor(rows) {

@@ -4,6 +4,7 @@ import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
+import { inOwnWords } from "../lib/messages.js";
 import { addArm } from "../forms/arms.js";
 import { armsTable, isMeasured } from "./arms-table.js";
 import { card } from "./parts.js";
@@ -68,7 +69,8 @@ export function armsCard() {
     const hint = [
       "The dot is the best guess",
       experiment.missing_reward === "zero" && ", and allows for rewards still on their way",
-      ". The bar is the 95% range, which narrows with traffic.",
+      ". The bar is the 95% range, which narrows with traffic. ",
+      inOwnWords(report.arms_caveat),
     ];
     return card(
       "Arms",

@@ -1,11 +1,13 @@
 // Traffic over time, the regret curve and reward delays.
 
 import { h } from "../lib/dom.js";
+import { likelyRange } from "../lib/figures.js";
 import { count, counted, duration, estimated, exactDuration, range, share } from "../lib/format.js";
 import { localTime, plot } from "../lib/plot.js";
 import { card, colourOf, named, OTHERS_COLOUR, swatch } from "./parts.js";
 
 const ACCENT = "#6366f1";
+const LIKELY = "#f59e0b";
 const REGRET_HEADROOM = 3;
 
 /** A tooltip's content, from rows of [term, value]. */
@@ -82,13 +84,21 @@ export function regretCard(experiment, { curve, regret, decisions }) {
   const points = [{ decisions: 0, estimate: 0, low: 0, high: 0 }, ...curve];
   const isBounded = ({ low, high }) => low != null && high != null;
   const bounded = (curve.every(isBounded) ? points : curve).filter(isBounded);
+  const likely = likelyRange(regret);
   const traces = [
     line("low", bounded),
     line("high", bounded, { fill: "tonexty", fillcolor: `${ACCENT}2b` }),
+    likely && {
+      x: [decisions, decisions],
+      y: likely,
+      mode: "lines",
+      line: { width: 6, color: LIKELY },
+    },
     line("estimate", points, { line: { width: 2.5, color: ACCENT } }),
-  ];
+  ].filter(Boolean);
   // A very wide range runs off the top, or it would press the curve flat.
-  const top = REGRET_HEADROOM * Math.max(...curve.map((point) => point.estimate));
+  const highest = Math.max(...curve.map((point) => point.estimate));
+  const top = Math.max(REGRET_HEADROOM * highest, regret.likely_high ?? 0);
   const layout = {
     xaxis: {
       title: { text: "Decisions", standoff: 4, font: { size: 12 } },
@@ -110,6 +120,7 @@ export function regretCard(experiment, { curve, regret, decisions }) {
     plot(label, traces, layout, tooltipAt),
     legend([
       { name: `Estimate: ${estimated(regret.estimate)}`, colour: ACCENT },
+      likely && { name: `Likely range: ${range(...likely)}`, colour: LIKELY },
       isBounded(regret) && {
         name: `Guaranteed range: ${range(regret.low, regret.high)}`,
         colour: `${ACCENT}45`,
@@ -139,7 +150,7 @@ export function delaysCard({ delays, late_rewards: late, missed_window_seconds: 
     `Half arrive within ${duration(within(delays, 0.5))}, `,
     `and 95% within ${duration(within(delays, 0.95))}.`,
     late > 0 && ` ${count(late)} came after their window`,
-    late > 0 && (missed ? `, which for most was ${exactDuration(missed)}.` : "."),
+    late > 0 && (missed ? `, the latest after one of ${exactDuration(missed)}.` : "."),
   ];
   const yaxis = wholeTicks(Math.max(...trace.y));
   function tooltipAt(index) {

@@ -12,6 +12,8 @@ import { card, facts, named } from "./parts.js";
 
 const SETTINGS = [
   "policy",
+  "control",
+  "tolerance",
   "reward_range",
   "missing_reward",
   "repeat_rewards",

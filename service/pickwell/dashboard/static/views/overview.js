@@ -2,12 +2,22 @@
 
 import { get, pageQuery, pathOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, counted, estimated, NONE, share, signed, tellingApart, unitsOf } from "../lib/format.js";
+import { couldBeLuck, mainGain } from "../lib/figures.js";
+import {
+  count,
+  counted,
+  estimated,
+  NONE,
+  share,
+  signed,
+  tellingApart,
+  unitsOf,
+} from "../lib/format.js";
 import { redraw } from "../lib/live.js";
 import { AD_SLOT, isSample } from "../lib/samples.js";
 import { createExperiment } from "../forms/create.js";
 import { badges, blank, colourOf, linkTo, named, notice } from "./parts.js";
-import { couldBeLuck, outlook } from "./verdict.js";
+import { outlook } from "./verdict.js";
 
 const PAGE_SIZE = 24;
 const ARMS_ON_A_TILE = 3;
@@ -98,7 +108,7 @@ function tile(experiment, report) {
   const { tone, headline } = report
     ? outlook(experiment, report)
     : { headline: "Reading the report…" };
-  const gain = decisions ? report?.gain_over_even_split : null;
+  const gain = decisions && report ? mainGain(experiment, report) : null;
   const warnings = report?.warnings.length;
   const figure = (term, value) => h("div", h("dt", term), h("dd", value));
   return h(
@@ -117,13 +127,10 @@ function tile(experiment, report) {
       figure("Arms", count(arms.filter((arm) => arm.status !== "retired").length)),
       figure("Decisions", count(decisions)),
       figure(
-        "Gain over even split",
+        gain?.control ? "Gain over control" : "Gain over even split",
         gain?.estimate == null
           ? NONE
-          : [
-              signed(gain.estimate, estimated),
-              couldBeLuck(gain) && h("small", " unproven"),
-            ],
+          : [signed(gain.estimate, estimated), couldBeLuck(gain) && h("small", " could be luck")],
       ),
     ),
   );

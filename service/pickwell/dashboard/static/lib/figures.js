@@ -1,0 +1,22 @@
+// What several views read from a report.
+//
+// A figure has two ranges. The likely one rests on a model of how arms differ, and is narrow enough
+// to act on. The guaranteed one rests on no model. The page never shows either without its name.
+
+export const likelyRange = ({ likely_low: low, likely_high: high }) =>
+  low == null || high == null ? null : [low, high];
+
+export const guaranteedRange = ({ low, high }) =>
+  low == null || high == null ? null : [low, high];
+
+export const couldBeLuck = (gain) =>
+  gain.estimate !== 0 && !(gain.likely_low > 0 || gain.likely_high < 0);
+
+/** The gain over the `control` where that can be told, and else the gain over an even split. */
+export const mainGain = ({ control }, report) =>
+  control && report.gain_over_control?.estimate != null
+    ? { ...report.gain_over_control, control }
+    : report.gain_over_even_split;
+
+/** Whether the leader is a proven winner, or at least a safe bet. */
+export const mayStop = ({ verdict }) => Boolean(verdict.winner || verdict.safe_to_conclude);

@@ -1,0 +1,95 @@
+"""From the plan to the decision: what was earned, which arm to keep, and whether to stop."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browsing import (
+    arm_row,
+    assert_clean,
+    button,
+    create,
+    history_of,
+    open_experiment,
+    region,
+    submit,
+)
+
+
+def run(client, name, hundreds, rates):
+    """Visitors who click at each arm's rate, evenly spaced. Returns the report on all of them."""
+    owed = dict.fromkeys(rates, 0.0)
+    for _ in range(hundreds):
+        answer = client.post("/choose/batch", json={"items": [{"experiment": name}] * 100})
+        rewards = []
+        for choice in answer.raise_for_status().json()["items"]:
+            click, owed[choice["arm"]] = divmod(owed[choice["arm"]] + rates[choice["arm"]], 1)
+            rewards.append({"decision_id": choice["decision_id"], "reward": click})
+        client.post("/reward/batch", json={"items": rewards}).raise_for_status()
+    return client.get(f"/experiments/{name}/regret").raise_for_status().json()
+
+
+def answer_to(page, question):
+    return page.locator(".answers > div", has_text=question)
+
+
+def numbers_in(locator):
+    found = re.findall(r"-?\d[\d,]*(?:\.\d+)?", locator.text_content())
+    return [float(number.replace(",", "")) for number in found]
+
+
+def test_likely_ranges_come_first_and_guaranteed_ones_a_step_down(page, service, client):
+    create(client, "gain", ["old", "new"], control="old", policy="uniform", missing_reward="ignore")
+    gain = run(client, "gain", 6, {"old": 0.2, "new": 0.6})["gain_over_control"]
+    open_experiment(page, service, "gain")
+    verdict, earned = region(page, "Verdict"), answer_to(page, "What has this earned?")
+    expect(earned).to_contain_text("compared with showing old in the same 600 decisions")
+    likely = [gain["estimate"], gain["likely_low"], gain["likely_high"]]
+    assert numbers_in(earned)[:3] == pytest.approx(likely, abs=0.5)
+    expect(arm_row(page, "old")).to_contain_text("Control")
+
+    row = verdict.get_by_role("row", name="Gain over old")
+    expect(row).to_be_hidden()
+    page.get_by_text("How sure is this?").click()
+    for column, ends in (("Likely", likely[1:]), ("Guaranteed", [gain["low"], gain["high"]])):
+        cell = row.locator(f"[data-label='{column} range']")
+        assert numbers_in(cell) == pytest.approx(ends, abs=0.5)
+    assert_clean(page, service)
+
+
+def test_the_next_steps_lead_from_not_yet_to_a_conclusion(page, service, client):
+    rates = {"a": 0.5, "b": 0.5, "poor": 0.02, "worse": 0.01, "old": 0.02}
+    options = {"policy": "uniform", "missing_reward": "ignore", "tolerance": 0.0001}
+    create(client, "steps", list(rates), control="old", **options)
+    verdict = run(client, "steps", 15, rates)["verdict"]
+    open_experiment(page, service, "steps")
+    stop = answer_to(page, "Can I stop?")
+    expect(stop).to_contain_text(f"Not yetIt takes roughly {verdict['decisions_needed']:,} more")
+    expect(answer_to(page, "Which arm").locator(".figure")).to_have_text(verdict["leader"])
+    steps = page.get_by_role("group", name="Next steps").get_by_role("button")
+    expect(steps).to_have_text(["Get proof sooner", "Retire 2 beaten arms"])
+
+    steps.last.click()
+    page.get_by_role("checkbox", name="poor").uncheck()
+    submit(page, "Retire")
+    button(page, "Get proof sooner").click()
+    submit(page, "Switch policy")
+    button(page, "Edit settings").click()
+    page.get_by_label("Tolerance").fill("12.5")
+    page.get_by_label("Control").select_option("poor")
+    submit(page, "Save")
+
+    expect(stop).to_contain_text(re.compile("Yesa bet, not proof.*your tolerance is 12.5%"))
+    expect(steps).to_have_text(["Retire 1 beaten arm", "Serve it to everyone"])
+    steps.last.click()
+    expect(page.get_by_role("dialog")).to_contain_text("This is a bet, not a proof.")
+    submit(page, "Conclude")
+    assert history_of(client, "steps") == [
+        {"name": "worse", "status": "retired"},
+        {"policy": {"type": "prove"}},
+        {"control": "poor", "tolerance": 0.125},
+        {"winner": verdict["leader"]},
+    ]
+    expect(region(page, "Verdict")).to_contain_text("a safe bet, though not proven")
+    assert_clean(page, service)
