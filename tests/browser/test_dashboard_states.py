@@ -104,20 +104,6 @@ def test_a_hung_redis_is_named(page, service, client):
     expect(page.locator("main")).not_to_contain_text("Redis is away.")
 
 
-@pytest.mark.slow
-def test_many_experiments_come_in_pages(page, service, client):
-    for number in range(25):
-        create(client, f"zz {number:02}", ["red"])
-    page.goto(service.url)
-    expect(page.locator(".tile")).to_have_count(24)
-    page.get_by_role("link", name="Next page").click()
-    expect(page.locator(".tile").last).to_contain_text("zz 24")
-    page.get_by_label("Open by name").fill("zz 03")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", level=1)).to_have_text("zz 03")
-    assert_clean(page, service)
-
-
 @pytest.mark.parametrize("sticky", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_the_code_to_paste_runs(page, service, client, sticky):
     name = f"""it's "$HOME" `id` \\ <!--<script> é {sticky}"""

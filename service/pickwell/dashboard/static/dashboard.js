@@ -3,6 +3,7 @@
 import { get, storedKey, storeKey } from "./lib/api.js";
 import { closeDialog } from "./lib/dialog.js";
 import { h, render } from "./lib/dom.js";
+import { listAddress } from "./lib/list-place.js";
 import { redraw, watch } from "./lib/live.js";
 import { otherTheme, switchTheme } from "./lib/theme.js";
 import { mayLook, signInPage } from "./forms/sign-in.js";
@@ -11,17 +12,22 @@ import { overviewPage } from "./views/overview.js";
 import { blank, notice, skeleton } from "./views/parts.js";
 
 const main = document.querySelector("main");
+let pagesOpened = 0;
 
-/** A page has a `title`, a `load()`, and a `view(mayManage)` that is null until there is data. */
+/**
+ * A page has a `title`, a `load()`, and a `view(mayManage)` that is null until there is data. It
+ * may say at which `scroll` position it opens.
+ */
 function pageAt(hash) {
   const query = new URLSearchParams(hash.replace(/^#\/?/, ""));
   const name = query.get("experiment");
-  return name ? experimentPage(name) : overviewPage(query.get("after"));
+  return name ? experimentPage(name) : overviewPage(query);
 }
 
 function open() {
   closeDialog();
   const page = pageAt(location.hash);
+  const key = (pagesOpened += 1);
   let me, refusal;
 
   async function load() {
@@ -41,12 +47,13 @@ function open() {
     if (isLockedOut || isUnknown(failure)) closeDialog();
     render(document.querySelector(".masthead nav"), navigation(isLockedOut ? null : me, isLost));
     if (isLockedOut) render(main, signInPage(refusal, open));
-    else render(main, h("div.page", { key: location.hash }, content(page, me, failure)));
+    else render(main, h("div.page", { key }, content(page, me, failure)));
   }
 
   document.title = `${page.title} · Pickwell`;
   watch(load, show);
   show();
+  scrollTo(0, page.scroll ?? 0);
 }
 
 const isUnknown = (failure) => failure?.status === 404 || failure?.status === 422;
@@ -56,7 +63,7 @@ function content(page, me, failure) {
     return blank(
       "No such experiment",
       failure.message,
-      h("a.button", { href: "#/" }, "All experiments"),
+      h("a.button", { href: listAddress() }, "All experiments"),
     );
   }
   const view = page.view(me?.role === "admin");
@@ -88,7 +95,6 @@ function navigation(me, isLost) {
 
 addEventListener("hashchange", () => {
   open();
-  scrollTo(0, 0);
   main.focus({ preventScroll: true });
 });
 open();

@@ -22,7 +22,7 @@ export const textArea = (name, label, { hint, value, ...attributes }) =>
   field(name, label, hint, h("textarea", { rows: 3, ...attributes }, value));
 
 /** `options` are [value, label] pairs. */
-const dropDown = (options, chosen, attributes = {}) =>
+export const dropDown = (options, chosen, attributes = {}) =>
   h(
     "select",
     attributes,

@@ -4,6 +4,7 @@ import { get, pathOf } from "../lib/api.js";
 import { changeAtOnce } from "../lib/changes.js";
 import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
+import { listAddress } from "../lib/list-place.js";
 import { activeArms, standbyArm } from "../lib/serving.js";
 import { named, notice } from "../views/parts.js";
 import { changed, select } from "./fields.js";
@@ -95,7 +96,7 @@ export const deleteExperiment = ({ name, status }) =>
     ],
     async change(send) {
       await send("DELETE", pathOf(name));
-      location.hash = "#/";
+      location.hash = listAddress();
       return `${name} is deleted.`;
     },
   });

@@ -20,3 +20,5 @@ export const mainGain = ({ control }, report) =>
 
 /** Whether the leader is a proven winner, or at least a safe bet. */
 export const mayStop = ({ verdict }) => Boolean(verdict.winner || verdict.safe_to_conclude);
+
+export const decisionsOf = ({ arms }) => arms.reduce((sum, arm) => sum + arm.pulls, 0);

@@ -4,6 +4,8 @@ import { get, pathOf } from "../lib/api.js";
 import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
+import { listAddress } from "../lib/list-place.js";
+import { listing } from "../lib/listing.js";
 import { activeArms } from "../lib/serving.js";
 import { exportLog } from "../forms/export.js";
 import { conclude, setStatus } from "../forms/lifecycle.js";
@@ -24,6 +26,7 @@ export function experimentPage(name) {
     const reads = [get(pathOf(name)), get(pathOf(name, "regret"))];
     const [read, reported] = await Promise.allSettled(reads);
     if (read.reason) throw read.reason;
+    listing().update(read.value);
     // With SQL down there is no report, but the experiment can still be shown.
     [experiment, report, reportFailure] = [read.value, reported.value ?? report, reported.reason];
     if (reportFailure) throw reportFailure;
@@ -66,7 +69,7 @@ function heading(experiment, report, mayManage) {
     "header.heading",
     h(
       "div",
-      h("a.back", { href: "#/" }, "All experiments"),
+      h("a.back", { href: listAddress() }, "All experiments"),
       h("div.title", h("h1", name), badges(experiment)),
       h("p.hint", description || `Started ${moment(start)}`),
     ),

@@ -1,165 +1,120 @@
 // All experiments at a glance, a page at a time.
 
-import { get, pageQuery, pathOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { couldBeLuck, mainGain } from "../lib/figures.js";
-import {
-  count,
-  counted,
-  estimated,
-  NONE,
-  share,
-  signed,
-  tellingApart,
-  unitsOf,
-} from "../lib/format.js";
-import { redraw } from "../lib/live.js";
+import { count, counted } from "../lib/format.js";
+import { rememberPlace, resumePlace } from "../lib/list-place.js";
+import { listing } from "../lib/listing.js";
+import { redraw, reload } from "../lib/live.js";
 import { AD_SLOT, isSample } from "../lib/samples.js";
+import { addressOf, ORDERS, selected, selectionOf } from "../lib/selection.js";
 import { createExperiment } from "../forms/create.js";
-import { badges, blank, colourOf, linkTo, named, notice } from "./parts.js";
-import { outlook } from "./verdict.js";
+import { listTools, pageLinks } from "./list-tools.js";
+import { blank, linkTo, notice } from "./parts.js";
+import { tile } from "./tile.js";
 
 const PAGE_SIZE = 24;
-const ARMS_ON_A_TILE = 3;
-// Warnings come with time alone, as when rewards stop, so even an idle experiment is read again.
-const REPORT_LIFE_MS = 60_000;
+const UNSHOWN_REPORTS_PER_LOAD = 12;
 
-export function overviewPage(after) {
-  const reports = new Map();
-  let listing;
+export function overviewPage(query) {
+  const known = listing();
+  let selection = selectionOf(query);
 
-  async function loadReport({ name, version, arms }) {
-    const progress = arms.reduce((sum, arm) => sum + arm.pulls + arm.rewards, 0);
-    const stamp = [version, progress, Math.floor(Date.now() / REPORT_LIFE_MS)].join();
-    if (reports.get(name)?.stamp === stamp) return;
-    redraw();
-    try {
-      reports.set(name, { stamp, report: await get(pathOf(name, "regret")) });
-    } catch (error) {
-      if (error.code !== "unknown_experiment") throw error;
+  /** The experiments `found`, those `shown` on this `page`, and those whose report sets the order. */
+  function results() {
+    const found = selected(known.all(), selection, known.reportOf);
+    const pages = Math.max(Math.ceil(found.length / PAGE_SIZE), 1);
+    const page = Math.min(selection.page, pages);
+    const shown = found.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
+    const ranked = ORDERS[selection.sort].needsReports
+      ? found.filter(({ status }) => status !== "concluded")
+      : [];
+    return { found, shown, ranked, page, pages };
+  }
+
+  const unread = (experiments) => experiments.filter((each) => !known.reportOf(each));
+
+  async function load() {
+    await known.readOn();
+    if (known.isWhole()) await Promise.all(results().shown.map(known.readAgain));
+    const { shown, ranked } = results();
+    const due = known.dueReports(ranked).slice(0, UNSHOWN_REPORTS_PER_LOAD);
+    for (const experiment of [...shown, ...due]) {
+      if (unread([experiment]).length) redraw();
+      await known.readReport(experiment);
     }
+    // Until everything has been read once, there is no pause between loads.
+    if (!known.isWhole() || unread(results().ranked).length) reload();
   }
 
-  return {
-    title: "Experiments",
-    async load() {
-      listing = await get(`/experiments?${pageQuery(PAGE_SIZE, after)}`);
-      for (const experiment of listing.items) await loadReport(experiment);
-    },
-    view: (mayManage) => listing && overview(listing, reports, after, mayManage),
-  };
-}
+  function onchange(changed) {
+    selection = changed;
+    history.replaceState(null, "", addressOf(selection));
+    rememberPlace();
+    redraw();
+    reload();
+  }
 
-function overview({ items, next }, reports, after, mayManage) {
-  const create = mayManage && h("button.primary", { onclick: createExperiment }, "New experiment");
-  if (!items.length && !after) {
-    const pitch = [
-      "Give Pickwell a few versions of an ad, a headline or an offer. It shows each to some ",
-      "visitors, and moves the traffic to what works. To watch it learn first, start it with ",
-      h("code", "pickwell serve --demo"),
-      ".",
+  function onenter() {
+    const { found } = results();
+    const named = found.find(({ name }) => name === selection.q.trim());
+    const meant = found.length === 1 && known.isWhole() ? found[0] : named;
+    if (meant) location.hash = linkTo(meant.name);
+  }
+
+  function tally({ found, ranked }) {
+    const total = known.all().length;
+    const all = counted(total, "experiment");
+    const waiting = unread(ranked).length;
+    return [
+      found.length < total ? `${count(found.length)} of ${all}` : all,
+      !known.isWhole() && " so far",
+      waiting > 0 && `. The order may still change: ${count(waiting)} to check.`,
     ];
-    return blank("No experiments yet", pitch, create);
   }
-  const isPaged = Boolean(next || after);
-  return [
-    h("header.heading", h("h1", "Experiments"), h("div.buttons", isPaged && finder(), create)),
-    items.some((item) => item.name === AD_SLOT && isSample(item)) &&
-      notice(
-        "info",
-        "The samples get simulated visitors while the demo runs.",
-        "Open one to watch it learn, reset it to start over, or be a visitor yourself on ",
-        h("a", { href: "demo" }, "the sample page"),
-        ".",
-      ),
-    h(
-      "ul.tiles",
-      items.map((item) => tile(item, reports.get(item.name)?.report)),
-    ),
-    isPaged &&
+
+  function view(mayManage) {
+    if (!known.isStarted()) return null;
+    const create = mayManage && h("button.primary", { onclick: createExperiment }, "New experiment");
+    if (!known.all().length) return welcome(create);
+    const { shown, page, pages, ...rest } = results();
+    return [
       h(
-        "nav.buttons",
-        { "aria-label": "Pages" },
-        after && h("a.button", { href: "#/" }, "First page"),
-        next && h("a.button", { href: `#/${new URLSearchParams({ after: next })}` }, "Next page"),
+        "header.heading",
+        h("div", h("h1", "Experiments"), h("p.hint.tally", { "aria-live": "polite" }, tally(rest))),
+        create,
       ),
-  ];
-}
-
-function finder() {
-  function onsubmit(event) {
-    event.preventDefault();
-    location.hash = linkTo(new FormData(event.target).get("name"));
+      shown.some((each) => each.name === AD_SLOT && isSample(each)) && aboutTheSamples(),
+      listTools(selection, { onchange, onenter }),
+      h(
+        "ul.tiles",
+        { onclick: rememberPlace },
+        shown.map((experiment) => tile(experiment, known.reportOf(experiment))),
+      ),
+      !shown.length &&
+        known.isWhole() &&
+        notice("info", "No experiment matches.", h("a", { href: "#/" }, "Show them all")),
+      pages > 1 && pageLinks(selection, page, pages),
+    ];
   }
-  const label = "Open by name";
-  const input = {
-    type: "search",
-    name: "name",
-    required: true,
-    placeholder: label,
-    "aria-label": label,
-  };
-  return h("form", { onsubmit }, h("input", input));
+
+  return { title: "Experiments", scroll: resumePlace(), load, view };
 }
 
-function tile(experiment, report) {
-  const { name, arms } = experiment;
-  const decisions = arms.reduce((sum, arm) => sum + arm.pulls, 0);
-  const { tone, headline } = report
-    ? outlook(experiment, report)
-    : { headline: "Reading the report…" };
-  const gain = decisions && report ? mainGain(experiment, report) : null;
-  const warnings = report?.warnings.length;
-  const figure = (term, value) => h("div", h("dt", term), h("dd", value));
-  return h(
-    "li.card.tile",
-    { key: name, class: tone },
-    h("h2", h("a", { href: linkTo(name) }, name)),
-    h(
-      "div.badges",
-      badges(experiment),
-      warnings > 0 && h("span.badge.paused", counted(warnings, "warning")),
-    ),
-    h("p.outlook", h("span.mark"), h("span", headline)),
-    h("ol.top", report && mostServed(experiment, report)),
-    h(
-      "dl",
-      figure("Arms", count(arms.filter((arm) => arm.status !== "retired").length)),
-      figure("Decisions", count(decisions)),
-      figure(
-        gain?.control ? "Gain over control" : "Gain over even split",
-        gain?.estimate == null
-          ? NONE
-          : [signed(gain.estimate, estimated), couldBeLuck(gain) && h("small", " could be luck")],
-      ),
-    ),
+function welcome(create) {
+  const pitch = [
+    "Give Pickwell a few versions of an ad, a headline or an offer. It shows each to some ",
+    "visitors, and moves the traffic to what works. To watch it learn first, start it with ",
+    h("code", "pickwell serve --demo"),
+    ".",
+  ];
+  return blank("No experiments yet", pitch, create);
+}
+
+const aboutTheSamples = () =>
+  notice(
+    "info",
+    "The samples get simulated visitors while the demo runs.",
+    "Open one to watch it learn, reset it to start over, or be a visitor yourself on ",
+    h("a", { href: "demo" }, "the sample page"),
+    ".",
   );
-}
-
-function mostServed(experiment, report) {
-  const { meanName, mean } = unitsOf(experiment);
-  const shown = report.arms
-    .filter((arm) => arm.status !== "retired")
-    .sort((a, b) => b.pulls - a.pulls)
-    .slice(0, ARMS_ON_A_TILE);
-  const estimates = shown.map((arm) => arm.estimate);
-  const writeMean = tellingApart(estimates, mean);
-  const line = (arm) =>
-    h(
-      "li",
-      { key: arm.name },
-      named(arm.name),
-      h(
-        "span.track",
-        h("span", {
-          style: { width: `${arm.share * 100}%`, background: colourOf(report, arm.name) },
-        }),
-      ),
-      h("span", arm.pulls ? share(arm.share) : NONE),
-      h("span", arm.pulls ? writeMean(arm.estimate) : NONE),
-    );
-  return [
-    h("li.columns", h("span", "Most served"), h("span", "Traffic"), h("span"), h("span", meanName)),
-    shown.map(line),
-  ];
-}

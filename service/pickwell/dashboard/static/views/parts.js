@@ -35,8 +35,8 @@ const STATUSES = {
   retired: "Retired",
 };
 
-export const statusBadge = (status) =>
-  h("span.badge", { class: status }, STATUSES[status] ?? status);
+export const statusName = (status) => STATUSES[status] ?? status;
+export const statusBadge = (status) => h("span.badge", { class: status }, statusName(status));
 
 export const badges = (experiment) => [
   statusBadge(experiment.status),
