@@ -12,6 +12,7 @@ from tests.support.browsing import (
     button,
     create,
     open_experiment,
+    point_at,
     read,
     send_traffic,
     submit,
@@ -96,7 +97,7 @@ def test_users_text_stays_text(page, service, client):
 
     traffic = page.get_by_role("region", name="Traffic over time")
     expect(traffic.locator("ul.legend li")).to_have_text([IMAGE, MARKUP])
-    traffic.locator(".nsewdrag").hover()
+    point_at(traffic.locator(".nsewdrag"))
     expect(page.get_by_role("tooltip").locator("bdi")).to_have_text([MARKUP, IMAGE])
 
     button(page, f"Pause {MARKUP}").click()
@@ -186,7 +187,9 @@ def test_an_unproven_lead_says_what_to_do(page, service, client):
     open_experiment(page, service, "unproven")
     verdict = page.get_by_role("region", name="Verdict")
     expect(verdict).to_contain_text(re.compile("red leads so far.*could be luck.*Not yet"))
-    expect(verdict).to_contain_text("too few rewards to show how large they can be. Keep it running.")
+    expect(verdict).to_contain_text(
+        "too few rewards to show how large they can be. Keep it running."
+    )
     button(page, "Conclude").click()
     expect(page.get_by_role("dialog")).to_contain_text("This arm is not proven best.")
     page.keyboard.press("Escape")

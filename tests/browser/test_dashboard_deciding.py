@@ -13,21 +13,9 @@ from tests.support.browsing import (
     history_of,
     open_experiment,
     region,
+    send_outcomes,
     submit,
 )
-
-
-def run(client, name, hundreds, rates):
-    """Visitors who click at each arm's rate, evenly spaced. Returns the report on all of them."""
-    owed = dict.fromkeys(rates, 0.0)
-    for _ in range(hundreds):
-        answer = client.post("/choose/batch", json={"items": [{"experiment": name}] * 100})
-        rewards = []
-        for choice in answer.raise_for_status().json()["items"]:
-            click, owed[choice["arm"]] = divmod(owed[choice["arm"]] + rates[choice["arm"]], 1)
-            rewards.append({"decision_id": choice["decision_id"], "reward": click})
-        client.post("/reward/batch", json={"items": rewards}).raise_for_status()
-    return client.get(f"/experiments/{name}/regret").raise_for_status().json()
 
 
 def answer_to(page, question):
@@ -41,7 +29,7 @@ def numbers_in(locator):
 
 def test_likely_ranges_come_first_and_guaranteed_ones_a_step_down(page, service, client):
     create(client, "gain", ["old", "new"], control="old", policy="uniform", missing_reward="ignore")
-    gain = run(client, "gain", 6, {"old": 0.2, "new": 0.6})["gain_over_control"]
+    gain = send_outcomes(client, "gain", 6, {"old": 0.2, "new": 0.6})["gain_over_control"]
     open_experiment(page, service, "gain")
     verdict, earned = region(page, "Verdict"), answer_to(page, "What has this earned?")
     expect(earned).to_contain_text("compared with showing old in the same 600 decisions")
@@ -62,7 +50,7 @@ def test_the_next_steps_lead_from_not_yet_to_a_conclusion(page, service, client)
     rates = {"a": 0.5, "b": 0.5, "poor": 0.02, "worse": 0.01, "old": 0.02}
     options = {"policy": "uniform", "missing_reward": "ignore", "tolerance": 0.0001}
     create(client, "steps", list(rates), control="old", **options)
-    verdict = run(client, "steps", 15, rates)["verdict"]
+    verdict = send_outcomes(client, "steps", 15, rates)["verdict"]
     open_experiment(page, service, "steps")
     stop = answer_to(page, "Can I stop?")
     expect(stop).to_contain_text(f"Not yetIt takes roughly {verdict['decisions_needed']:,} more")

@@ -11,6 +11,7 @@ from tests.support.browsing import (
     create,
     hold,
     open_experiment,
+    point_at,
     post_rewards,
     refresh,
     region,
@@ -143,8 +144,7 @@ def test_the_tooltip_shows_every_arm(page, service, client):
         page.set_viewport_size({"width": width, "height": height})
         chart = region(page, "Traffic over time").locator(".nsewdrag")
         page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
-        chart.scroll_into_view_if_needed()
-        chart.hover(position={"x": 100, "y": 5})
+        point_at(chart, position={"x": 100, "y": 5})
         rows = page.get_by_role("tooltip").locator("div")
         expect(rows).to_have_count(13)
         expect(page.get_by_role("tooltip")).to_be_in_viewport(ratio=1)

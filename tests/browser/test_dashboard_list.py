@@ -3,15 +3,16 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import assert_clean, create, path_of, post_rewards, refresh
+from tests.support.browsing import assert_clean, create, path_of, refresh, send_outcomes
 
 
 @pytest.fixture(scope="module", autouse=True)
 def experiments(client):
     for number in range(1, 101):
         create(client, f"banner {number}", ["red"])
+    options = {"policy": "uniform", "missing_reward": "ignore"}
     for name in ("x done", "x empty", "x paused", "x ready", "x warned"):
-        create(client, name, ["red", "blue"], missing_reward="ignore", description=f"Café {name}")
+        create(client, name, ["red", "blue"], description=f"Café {name}", **options)
     for path, change in (
         (path_of("x done"), {"winner": "red"}),
         (path_of("x paused"), {"status": "paused"}),
@@ -19,8 +20,8 @@ def experiments(client):
         (f"{path_of('x empty')}/arms/blue", {"status": "paused"}),
     ):
         client.patch(path, json=change).raise_for_status()
-    post_rewards(client, "x ready", {"red": [1, 1, 1, 0] * 100, "blue": [1, 0, 0, 0] * 100})
-    post_rewards(client, "x warned", {"red": [1] * 200, "blue": [1] * 200})
+    send_outcomes(client, "x ready", 3, {"red": 0.9, "blue": 0.1})
+    send_outcomes(client, "x warned", 3, {"red": 1, "blue": 1})
 
 
 def names(page):

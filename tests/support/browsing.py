@@ -30,6 +30,19 @@ def send_traffic(client, name, hundreds, clicked):
             client.post("/reward/batch", json={"items": clicks}).raise_for_status()
 
 
+def send_outcomes(client, name, hundreds, rates):
+    """Visitors who click at each arm's rate, evenly spaced. Returns the report on all of them."""
+    owed = dict.fromkeys(rates, 0.0)
+    for _ in range(hundreds):
+        answer = client.post("/choose/batch", json={"items": [{"experiment": name}] * 100})
+        rewards = []
+        for choice in answer.raise_for_status().json()["items"]:
+            click, owed[choice["arm"]] = divmod(owed[choice["arm"]] + rates[choice["arm"]], 1)
+            rewards.append({"decision_id": choice["decision_id"], "reward": click})
+        client.post("/reward/batch", json={"items": rewards}).raise_for_status()
+    return client.get(f"/experiments/{name}/regret").raise_for_status().json()
+
+
 def open_experiment(page, service, name):
     page.goto(f"{service.url}/#/{urlencode({'experiment': name})}")
     page.get_by_role("region", name="Verdict").wait_for()
@@ -64,6 +77,14 @@ def region(page, name):
 def refresh(page):
     """Makes the page load at once, as it does when its tab comes back into view."""
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def point_at(chart, **where):
+    """Scrolling hides a tooltip, so the pointer waits until the page has come to rest."""
+    chart.scroll_into_view_if_needed()
+    for _ in range(2):
+        chart.evaluate("() => new Promise(requestAnimationFrame)")
+    chart.hover(**where)
 
 
 def history_of(client, name):
