@@ -9,5 +9,6 @@
 local marker, now = read_hash(marker_key), clock_ms()
 if marker.owner and marker.owner ~= ARGV[1] and now < tonumber(marker.lease_ms) then return nil end
 if not marker.loading and (marker.epoch or '0') ~= ARGV[3] then return nil end
-redis.call('HSET', marker_key, 'owner', ARGV[1], 'lease_ms', now + ARGV[2], 'server', server_id())
+redis.call('HSET', marker_key, 'owner', ARGV[1], 'lease_ms', now + ARGV[2],
+  'server', server_id(), 'process', process_id())
 return 1

@@ -4,6 +4,7 @@
 --   published        the number of the last change of configuration applied here
 --   time_ms          the latest time that the shard has seen
 --   server           the replication id under which the epoch began
+--   process          the run id of the Redis process on which it began
 --   owner, lease_ms  set while a process recovers the shard
 --   claim            the latest renewal noted here: see `sync/claim.py`
 --   loading          set while the keys are only partly restored
@@ -34,6 +35,18 @@ local function server_id()
   return replication_id
 end
 
+local function process_id()
+  return string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
+end
+
+-- A primary also takes a new replication id for its first replica or snapshot, and loses nothing.
+-- It is then the same process still, and has no earlier id on record as a promoted replica has.
+local function is_same_primary(marker)
+  return marker.process == process_id()
+    and string.find(redis.call('INFO', 'replication'), 'role:master.*second_repl_offset:%-1') ~= nil
+end
+
 local function is_open(marker)
-  return marker.epoch and not marker.owner and marker.server == server_id()
+  return marker.epoch and not marker.owner
+    and (marker.server == server_id() or is_same_primary(marker))
 end
