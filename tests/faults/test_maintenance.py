@@ -52,15 +52,15 @@ def test_a_primary_that_followed_another_meanwhile_is_checked_again(package, tmp
         with Stores(settings) as stores:
             wait_until(lambda: is_following(second))
             tend_all(stores)
-            assert stores.live.marker(0).is_open
+            assert stores.live.status(0).is_open
             command(first, "SET", "last", 1)
             wait_until(lambda: command(second, "GET", "last"))
             command(second, "REPLICAOF", "NO", "ONE")
             command(first, "REPLICAOF", "127.0.0.1", second.port)
             wait_until(lambda: is_following(first))
-            assert not stores.live.marker(0).is_open
+            assert not stores.live.status(0).is_open
             command(first, "REPLICAOF", "NO", "ONE")
-            assert not stores.live.marker(0).is_open
+            assert not stores.live.status(0).is_open
 
 
 @pytest.mark.slow
