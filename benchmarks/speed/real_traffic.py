@@ -20,6 +20,8 @@ VARIANTS = {
     "floors": Variant(arm={"min_share": 0.05}),
     "eligible": Variant(request={"eligible": ["arm-0", "arm-2", "arm-3"]}),
     "half-life": Variant(experiment={"half_life_seconds": 7 * 86_400}),
+    "flights": Variant(arm={"ends_at": "2100-01-01T00:00:00Z", "max_pulls": 10**9}),
+    "frequency": Variant(arm={"frequency_cap": {"pulls": 3, "seconds": 86_400}}),
     "ucb": Variant(experiment={"policy": "ucb"}),
 }
 

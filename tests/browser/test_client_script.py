@@ -99,6 +99,15 @@ def test_slots_get_distinct_arms_and_an_id_alone_rewards(site, page, name):
     assert wait_until(lambda: counts(site, name, "rewards")) == {choices[1]["arm"]: 1}
 
 
+def test_a_slot_that_a_partial_batch_refuses_gets_its_fallback(page, name):
+    batch = {"items": [{"experiment": name}] * 4, "distinct": True, "partial": True}
+    *filled, last = page.evaluate(
+        "batch => pickwell.chooseBatch(batch, {timeoutMs: 30000, fallback: {arm: 'house'}})", batch
+    )
+    assert [choice["counted"] for choice in filled] == [True] * 3
+    assert last == FALLBACK | {"experiment": name, "arm": "house"}
+
+
 def test_text_cut_in_the_middle_of_an_emoji_is_sent_well_formed(site, page, name):
     page.evaluate(
         r"""experiment => {

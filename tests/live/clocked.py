@@ -33,7 +33,7 @@ class Clocked:
         self.manager.create(new)
         snapshot = self.snapshot()
         self.experiment, self._epoch = snapshot.experiment, snapshot.position.epoch
-        self._target = self.commands(timeout_ms=1).target(self.name, self.experiment, self._epoch)
+        self._target = self.commands(timeout_ms=1).target(self.name, (snapshot, snapshot.offer()))
 
     def commands(self, timeout_ms):
         url, deployment = self._stores.redis_url, self._stores.deployment

@@ -22,7 +22,7 @@ async def worker(clocked):
 
     async def choose_in_all():
         cached = [batcher.cached(live.name) for live in lives]
-        steps = [[(each, plan(each, ChooseRequest(experiment=each.name)))] for each in cached]
+        steps = [[(each, plan(each, ChooseRequest(experiment=each.name)).step)] for each in cached]
         return [result for [result] in await asyncio.gather(*map(batcher.submit, steps))]
 
     yield lives, choose_in_all

@@ -47,14 +47,23 @@
     async chooseBatch(request, { timeoutMs, fallback } = {}) {
       const answer = await this.#ask("/choose/batch", request, timeoutMs);
       const fallbackOf = (slot) => (Array.isArray(fallback) ? fallback[slot] : fallback);
-      return answer?.items ?? request.items.map((item, slot) => standIn(item, fallbackOf(slot)));
+      return request.items.map((item, slot) => {
+        const choice = answer?.items[slot];
+        // With `partial`, a slot that could not be filled holds its refusal.
+        return choice && !choice.error ? choice : standIn(item, fallbackOf(slot));
+      });
     }
 
     /** Posts a click for a choice or a decision id, even as the page unloads. True if queued. */
-    reward(choice) {
+    reward(choice, { metric } = {}) {
       const id = typeof choice === "string" ? choice : choice?.decision_id;
       if (!id) return false;
-      return navigator.sendBeacon(`${this.#url}/reward`, JSON.stringify({ decision_id: id }));
+      return navigator.sendBeacon(`${this.#url}/reward`, JSON.stringify({ decision_id: id, metric }));
+    }
+
+    /** On a landing page: the same for the decision whose id is in this page's address. */
+    convert({ metric, parameter = "decision_id" } = {}) {
+      return this.reward(new URLSearchParams(location.search).get(parameter), { metric });
     }
 
     async #ask(path, request, timeoutMs = 1000) {

@@ -17,8 +17,9 @@ from pickwell.live.commands import ALREADY_DUE, Channel, Commands, Request, Resu
 from pickwell.live.scripts import Argument, recovering, unavailable
 from pickwell.live.steps import Outcome, Step
 
-# A request is planned again each time that Redis finds its definition or its draws outdated.
-ATTEMPTS = range(20)
+# A request is planned again each time that Redis finds its definition, offer or draws outdated.
+# Where each pull fills a cap, that is once for every request that is ahead of it.
+ATTEMPTS = range(250)
 # Bounds how long one script holds Redis, and the values that Lua must unpack.
 _MAX_STEPS = 500
 # A longer queue is sent in halves, so that Redis counts one while the worker answers the other.
@@ -80,6 +81,17 @@ class Batcher:
                 return loaded
         raise too_many_attempts()
 
+    async def confirmed(self, name: str) -> CachedExperiment:
+        """The experiment as Redis has it just now."""
+        for _ in ATTEMPTS:
+            cached = self.cached(name) or await self.load(name)
+            [result] = await self.submit([(cached, Step())])
+            if isinstance(result, Exception):
+                raise result
+            if result:
+                return cached
+        raise too_many_attempts()
+
     def submit(
         self, steps: list[Planned], *, needs_fresh_draws: bool = False, is_distinct: bool = False
     ) -> asyncio.Future[list[StepResult]]:
@@ -90,7 +102,7 @@ class Batcher:
         return future
 
     async def submit_together(
-        self, steps: list[Planned], *, needs_fresh_draws: bool, is_distinct: bool
+        self, steps: list[Planned], *, needs_fresh_draws: bool = False, is_distinct: bool = False
     ) -> list[StepResult]:
         """The same for any steps. On a Cluster, a first round trip checks their experiments."""
         runs = [list(run) for _, run in groupby(steps, lambda planned: planned[0].channel)]

@@ -1,10 +1,12 @@
 """The experiments that a worker has in memory. Redis refuses whatever rests on an outdated one."""
 
+from time import monotonic
+
 import orjson
 from cachetools import LRUCache
 
 from pickwell.decisions.draws import Draws, FreshDraws, ReusedDraws
-from pickwell.domain.choices import encode_choices
+from pickwell.domain.choices import choices_among
 from pickwell.domain.events import Position
 from pickwell.domain.fields import compact_json
 from pickwell.live.commands import Commands, Result
@@ -14,20 +16,26 @@ _MAX_BYTES = 160_000_000
 
 
 class CachedExperiment:
-    """One definition. Nothing that it holds refers back to it, so it is freed once dropped."""
+    """One definition and offer. Nothing in it refers back to it, so it is freed once dropped."""
 
     def __init__(self, snapshot: Snapshot, commands: Commands) -> None:
         self.experiment = experiment = snapshot.experiment
-        self.name, self.epoch = experiment.name, snapshot.position.epoch
+        self.name, self.offer = experiment.name, snapshot.offer()
+        self._clock_offset_ms = snapshot.now_ms - monotonic() * 1000
         self.channel = commands.channel_of(self.name)
-        self.target = commands.target(self.name, experiment, self.epoch)
-        self.all_choices = encode_choices(experiment.active)
+        self.target = commands.target(self.name, (snapshot, self.offer))
+        self.all_choices = choices_among(self.offer.available.values())
         is_reusable = experiment.policy.reusable
         self.draws: Draws = (ReusedDraws if is_reusable else FreshDraws)(snapshot)
         payloads = [compact_json(arm.payload) for arm in experiment.arms]
         self.payloads = [orjson.Fragment(payload) for payload in payloads]
         arm_bytes = 1_200 if is_reusable else 5_000  # FreshDraws keeps each arm's history.
         self.rough_bytes = 7_000 + arm_bytes * len(payloads) + 4 * sum(map(len, payloads))
+
+    def keep_flights_without_redis(self) -> None:
+        """Move the offer on by the clock that Redis last told. `target` is outdated by then too."""
+        self.offer = self.offer.at(int(monotonic() * 1000 + self._clock_offset_ms))
+        self.all_choices = choices_among(self.offer.available.values())
 
 
 class Cache(LRUCache[str, CachedExperiment]):

@@ -1,11 +1,12 @@
 """Choosing an arm: plan a step from the cached experiment, have Redis count it, and answer."""
 
 from collections.abc import Set
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
 from pickwell import metrics
-from pickwell.decisions import idempotency, offers
+from pickwell.decisions import idempotency
 from pickwell.decisions.batcher import ATTEMPTS, Applied, Batcher, too_many_attempts
 from pickwell.decisions.cache import CachedExperiment
 from pickwell.decisions.fallback import Fallback
@@ -13,11 +14,20 @@ from pickwell.domain.answers import Choice, Reason
 from pickwell.domain.choices import choices_among
 from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import PickwellError
-from pickwell.domain.experiment import Experiment
+from pickwell.domain.offer import Arms, reason_not_to_count
 from pickwell.domain.requests import ChooseRequest
-from pickwell.live.steps import Step
+from pickwell.live.steps import Step, spent_arms
 
-_NOTHING: Set[str] = frozenset()
+_NOTHING: frozenset[Any] = frozenset()
+_NO_CHOICES = choices_among(())
+
+
+class Plan(NamedTuple):
+    request: ChooseRequest
+    cached: CachedExperiment
+    step: Step
+    # It stands once Redis has confirmed the offer, and has found no earlier decision to give.
+    refusal: PickwellError | None = None
 
 
 class Chooser:
@@ -30,48 +40,32 @@ class Chooser:
 
     async def choose(self, request: ChooseRequest, links: str) -> Choice:
         try:
-            cached, step, applied = await self._apply(request.experiment, request)
+            planned, applied = await self._apply(request)
         except PickwellError as error:
             cached = await self._fallback.experiment(request.experiment, error)
-            return self.uncounted(
-                cached, request, uncounted_arm(cached, request), links, "degraded"
-            )
-        return self.answer(cached, request, step, applied, links)
+            arm = uncounted_arm(cached, request)
+            return self.uncounted(cached, request, arm, links, "degraded")
+        return self.answer(planned, applied, links)
 
-    async def definition(self, name: str) -> Experiment:
-        """As Redis confirms it just now; or, where Redis is away, the last known one."""
-        try:
-            cached, _, _ = await self._apply(name, None)
-        except PickwellError as error:
-            cached = await self._fallback.experiment(name, error)
-        return cached.experiment
-
-    async def _apply(
-        self, name: str, request: ChooseRequest | None
-    ) -> tuple[CachedExperiment, Step, Applied]:
-        batcher = self._batcher
+    async def _apply(self, request: ChooseRequest) -> tuple[Plan, Applied]:
+        batcher, name, spent = self._batcher, request.experiment, _NOTHING
         for attempt in ATTEMPTS:
             cached = batcher.cached(name) or await batcher.load(name)
-            step = plan(cached, request) if request else Step()
+            planned = plan(cached, request, spent=spent)
             # A second draw rests on a state that is younger than the request.
-            needs_fresh_draws = "choices" in step and not attempt
-            [result] = await batcher.submit([(cached, step)], needs_fresh_draws=needs_fresh_draws)
+            [result] = await batcher.submit([(cached, planned.step)], needs_fresh_draws=not attempt)
             if isinstance(result, Applied):
-                return cached, step, result
-            if result:
+                if not (newly_spent := spent_arms(result.outcome)):
+                    return planned, result
+                spent |= newly_spent
+            elif result:
                 raise result
         raise too_many_attempts()
 
-    def answer(
-        self,
-        cached: CachedExperiment,
-        request: ChooseRequest,
-        step: Step,
-        applied: Applied,
-        links: str,
-    ) -> Choice:
+    def answer(self, planned: Plan, applied: Applied, links: str) -> Choice:
         """The answer to a step that Redis applied. Raises where the request is refused."""
-        experiment, (outcome, result) = cached.experiment, applied
+        (request, cached, step, refusal), (outcome, result) = planned, applied
+        experiment = cached.experiment
         if isinstance(outcome, int):
             token = DecisionToken(
                 experiment=experiment.name,
@@ -93,10 +87,12 @@ class Chooser:
                 return self._choice(cached, token, links, "sticky" if kind == "sticky" else None)
             case ["key_reused"]:
                 raise idempotency.key_reused()
-        # Where the plan met a refusal, this raises it, now that the definition is confirmed.
-        arm = step["arm"] if "arm" in step else uncounted_arm(cached, request)
-        reason: Reason = "ineligible" if outcome == ["ineligible"] else "exhausted"
-        return self.uncounted(cached, request, arm, links, reason)
+        if refusal:
+            raise refusal
+        if outcome == ["ineligible"]:
+            arm = uncounted_arm(cached, request)
+            return self.uncounted(cached, request, arm, links, "ineligible")
+        return self.uncounted(cached, request, step["arm"], links, "exhausted")
 
     def uncounted(
         self,
@@ -107,7 +103,7 @@ class Chooser:
         otherwise: Reason,
     ) -> Choice:
         experiment = cached.experiment
-        reason = offers.reason_not_to_count(experiment, request) or otherwise
+        reason = reason_not_to_count(experiment, request) or otherwise
         metrics.UNCOUNTED.labels(reason).inc()
         token = DecisionToken(experiment.name, experiment.generation, arm=arm)
         answer = self._choice(cached, token, links, reason)
@@ -130,28 +126,35 @@ class Chooser:
         }
 
 
-def plan(cached: CachedExperiment, request: ChooseRequest, taken: Set[str] = _NOTHING) -> Step:
+def plan(
+    cached: CachedExperiment,
+    request: ChooseRequest,
+    taken: Set[str] = _NOTHING,
+    spent: Set[int] = _NOTHING,
+) -> Plan:
     """The step for Redis: a draw to count, or else only a look for an earlier decision.
 
-    `taken` holds the arms that other slots have. A request that is to be refused gets no arm.
+    Other slots have the arms that are `taken`. The subject has seen enough of those `spent`.
     """
-    step = look_for_retry(request)
+    step, offer = look_for_retry(request), cached.offer
     try:
-        reason = offers.reason_not_to_count(cached.experiment, request)
-        choices = _choices(cached, request, taken)
-    except PickwellError:
-        return step
-    if choices and reason in (None, "requested"):
-        step["choices"] = choices
-        if request.subject is not None:
+        reason = reason_not_to_count(cached.experiment, request)
+        if request.subject is not None and reason in (None, "requested"):
             step["subject"] = request.subject
-    if reason or not choices:
-        step["arm"] = uncounted_arm(cached, request, taken)
-        return step
+            if cached.experiment.sticky and (reason or offer.has_caps):
+                step["may_keep"] = _choices(cached, offer.to_keep(request, spent), taken)
+                step["is_uncounted"] = bool(reason)
+        choices = _NO_CHOICES if reason else _choices(cached, offer.to_draw(request, spent), taken)
+        if choices == _NO_CHOICES:
+            step["arm"] = uncounted_arm(cached, request, taken)
+            return Plan(request, cached, step)
+    except PickwellError as refusal:
+        return Plan(request, cached, step, refusal)
+    step["choices"] = choices
     step["arm"], step["probability"] = cached.draws.draw(choices)
     if request.context is not None:
         step["context"] = to_json(request.context).decode()
-    return step
+    return Plan(request, cached, step)
 
 
 def look_for_retry(request: ChooseRequest) -> Step:
@@ -167,8 +170,8 @@ def uncounted_arm(
     cached: CachedExperiment, request: ChooseRequest, taken: Set[str] = _NOTHING
 ) -> int:
     experiment = cached.experiment
-    offers.reason_not_to_count(experiment, request)
-    allowed = offers.allowed_arms(experiment, request)
+    reason_not_to_count(experiment, request)  # Raises where a subject is missing.
+    allowed = cached.offer.to_show_uncounted(request)
     free = {name: index for name, index in allowed.items() if name not in taken} or allowed
     if request.force_arm is not None or experiment.status != "active":
         return experiment.standby_among(free)
@@ -177,10 +180,7 @@ def uncounted_arm(
     return arm
 
 
-def _choices(cached: CachedExperiment, request: ChooseRequest, taken: Set[str]) -> str | None:
-    """What the draw may pick from; None where other slots have taken it all."""
-    allowed = offers.allowed_arms(cached.experiment, request)
-    if allowed is cached.experiment.active_arms and not taken:
+def _choices(cached: CachedExperiment, allowed: Arms, taken: Set[str]) -> str:
+    if allowed is cached.offer.available and not taken:
         return cached.all_choices
-    free = [index for name, index in allowed.items() if name not in taken]
-    return choices_among(free) if free else None
+    return choices_among(index for name, index in allowed.items() if name not in taken)

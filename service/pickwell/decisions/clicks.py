@@ -7,10 +7,13 @@ from cachetools import TTLCache
 
 from pickwell.audit import catalog
 from pickwell.audit.database import Database
-from pickwell.decisions.choose import Chooser
+from pickwell.decisions.batcher import Batcher
+from pickwell.decisions.fallback import Fallback
 from pickwell.decisions.reward import Rewarder
 from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import Code, PickwellError
+from pickwell.domain.experiment import Experiment
+from pickwell.domain.landing import landing_url
 from pickwell.domain.requests import RewardRequest
 
 _OLD_URLS = 1_000
@@ -19,20 +22,30 @@ _OLD_URL_SECONDS = 60
 
 class Clicks:
     def __init__(
-        self, rewarder: Rewarder, chooser: Chooser, signer: Signer, database: Database
+        self,
+        rewarder: Rewarder,
+        batcher: Batcher,
+        fallback: Fallback,
+        signer: Signer,
+        database: Database,
     ) -> None:
         self._rewarder = rewarder
-        self._chooser = chooser
+        self._batcher = batcher
+        self._fallback = fallback
         self._signer = signer
         self._database = database
         self._old_urls: TTLCache[tuple[int, int], str] = TTLCache(_OLD_URLS, _OLD_URL_SECONDS)
 
-    async def follow(self, text: str, *, count: bool) -> str:
+    async def follow(self, text: str, query: bytes, *, count: bool) -> str:
         """The URL that the link leads to."""
         token = self._signer.open(text)
         # Side by side, they share one Redis call, and one wait if Redis hangs.
-        url, _ = await asyncio.gather(self._current_url(token), self._count(text, count))
-        return url or await self._old_url(token)
+        experiment, _ = await asyncio.gather(
+            self._experiment(token.experiment), self._count(text, count)
+        )
+        url = _current_url(experiment, token) or await self._old_url(token)
+        patterns = experiment.pass_query if experiment else ()
+        return landing_url(url, text if token.is_counted else "", query, patterns)
 
     async def _count(self, decision_id: str, wanted: bool) -> None:
         if wanted:
@@ -40,13 +53,13 @@ class Clicks:
                 not_a_click = PickwellError(Code.FORBIDDEN, "A link can post only a click.")
                 await self._rewarder.reward(RewardRequest(decision_id=decision_id), not_a_click)
 
-    async def _current_url(self, token: DecisionToken) -> str | None:
+    async def _experiment(self, name: str) -> Experiment | None:
         try:
-            experiment = await self._chooser.definition(token.experiment)
-        except PickwellError:
+            return (await self._batcher.confirmed(name)).experiment
+        except PickwellError as error:
+            with suppress(PickwellError):
+                return (await self._fallback.experiment(name, error)).experiment
             return None
-        is_current = experiment.generation == token.generation and token.arm < len(experiment.arms)
-        return experiment.arms[token.arm].url if is_current else None
 
     async def _old_url(self, token: DecisionToken) -> str:
         key = (token.generation, token.arm)
@@ -58,3 +71,13 @@ class Clicks:
     def _read_url(self, token: DecisionToken) -> str | None:
         with self._database.read() as connection:
             return catalog.last_url(connection, token.experiment, token.generation, token.arm)
+
+
+def _current_url(experiment: Experiment | None, token: DecisionToken) -> str | None:
+    if (
+        experiment
+        and experiment.generation == token.generation
+        and token.arm < len(experiment.arms)
+    ):
+        return experiment.arms[token.arm].url
+    return None

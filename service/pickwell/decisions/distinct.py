@@ -5,19 +5,24 @@ which arms an earlier slot may take without leaving a later one with nothing.
 """
 
 from collections.abc import Sequence, Set
-from contextlib import suppress
 
 from pickwell.domain.errors import Code, PickwellError
 
 
 class DistinctArms:
-    def __init__(self, offered: Sequence[Set[str]]) -> None:
-        """`offered` holds the names that each slot may have. Refuses where they are too few."""
+    def __init__(self, offered: Sequence[Set[str]], *, must_fill: bool = True) -> None:
+        """`offered` holds the names that each slot may have.
+
+        Where they are too few it refuses, or else leaves the last slots without an arm.
+        """
         self._waiting = {slot: set(arms) for slot, arms in enumerate(offered)}
         self._holders: dict[str, int] = {}
         self._taken: set[str] = set()
         for slot in self._waiting:
-            self._reserve_for(slot)
+            if not self._make_room(slot, contested := set[str]()) and must_fill:
+                arms = len(contested)
+                detail = f"{arms + 1} slots need distinct arms, and have only {arms} between them."
+                raise PickwellError(Code.NO_ELIGIBLE_ARM, detail)
 
     def begin(self, slot: int) -> Set[str]:
         """The arms that this slot must leave: those taken, and those that later slots need."""
@@ -34,15 +39,7 @@ class DistinctArms:
             arms.discard(arm)
         if (holder := self._holders.pop(arm, None)) is not None:
             # Only a replayed decision, or an arm changed meanwhile, can take what a slot needed.
-            with suppress(PickwellError):
-                self._reserve_for(holder)
-
-    def _reserve_for(self, slot: int) -> None:
-        contested: set[str] = set()
-        if not self._make_room(slot, contested):
-            arms = len(contested)
-            detail = f"{arms + 1} slots need distinct arms, and have only {arms} between them."
-            raise PickwellError(Code.NO_ELIGIBLE_ARM, detail)
+            self._make_room(holder, set())
 
     def _make_room(self, slot: int, tried: set[str]) -> bool:
         """Give the slot a free arm, or one whose holder can move to another."""

@@ -31,6 +31,11 @@ class Fallback:
         """The last known one, if the error is that Redis is away. Any other error is raised."""
         if not isinstance(error, PickwellError) or error.code is not Code.UNAVAILABLE:
             raise error
+        cached = await self._last_known(name)
+        cached.keep_flights_without_redis()
+        return cached
+
+    async def _last_known(self, name: str) -> CachedExperiment:
         cached, arrived_at = self._cache.get(name), monotonic()
         versions = await self._running(_SHORT_WAIT_SECONDS if cached else _LONG_WAIT_SECONDS)
         if not cached and name not in (versions or ()) and self._asked_at < arrived_at:

@@ -7,7 +7,7 @@ from pickwell.decisions.clicks import Clicks
 from pickwell.decisions.fallback import Fallback
 from pickwell.decisions.reward import Rewarder
 from pickwell.decisions.slots import SlotFiller
-from pickwell.domain.answers import Choice
+from pickwell.domain.answers import Choice, SlotRefusal
 from pickwell.domain.requests import ChooseBatch
 from pickwell.live.commands import Commands
 from pickwell.settings import Settings
@@ -27,9 +27,11 @@ class Decisions:
         self._fallback = Fallback(cache, stores.database)
         self.chooser = Chooser(self._batcher, self._fallback, stores.signer)
         self.rewarder = Rewarder(self._batcher, stores.signer)
-        self.clicks = Clicks(self.rewarder, self.chooser, stores.signer, stores.database)
+        self.clicks = Clicks(
+            self.rewarder, self._batcher, self._fallback, stores.signer, stores.database
+        )
 
-    async def choose_batch(self, batch: ChooseBatch, links: str) -> list[Choice]:
+    async def choose_batch(self, batch: ChooseBatch, links: str) -> list[Choice | SlotRefusal]:
         return await SlotFiller(self.chooser, self._batcher, self._fallback, batch, links).fill()
 
     async def close(self) -> None:

@@ -1,25 +1,27 @@
 """Choosing for several slots at once. Every item is checked before any is counted."""
 
 import asyncio
-from collections.abc import Iterator, Set
+from collections import defaultdict
+from collections.abc import Set
 
-from pickwell.decisions import idempotency, offers
+from pickwell.decisions import idempotency
 from pickwell.decisions.batcher import ATTEMPTS, Applied, Batcher, StepResult, too_many_attempts
 from pickwell.decisions.cache import CachedExperiment
-from pickwell.decisions.choose import Chooser, look_for_retry, plan, uncounted_arm
+from pickwell.decisions.choose import Chooser, Plan, look_for_retry, plan, uncounted_arm
 from pickwell.decisions.distinct import DistinctArms
 from pickwell.decisions.fallback import Fallback
-from pickwell.domain.answers import Choice, Reason
-from pickwell.domain.errors import PickwellError, invalid
+from pickwell.domain.answers import Choice, Reason, SlotRefusal
+from pickwell.domain.errors import Code, PickwellError, invalid
+from pickwell.domain.offer import reason_not_to_count
 from pickwell.domain.requests import ChooseBatch, ChooseRequest
-from pickwell.live.steps import Step, is_earlier_decision
+from pickwell.live.steps import is_earlier_decision, spent_arms
 
 
 class SlotFiller:
-    """Fills one batch's slots, as a rule in one Redis call.
+    """Fills one batch's slots, as a rule in one Redis call. Slots are known by their place.
 
-    It takes a further round where a definition was outdated, or where a distinct slot got its
-    sticky or replayed arm instead of the one drawn, which changes what the later slots may have.
+    It takes a further round where an offer was outdated, where a frequency cap was reached, or
+    where a distinct slot got an earlier decision, which changes what the later slots may have.
     """
 
     def __init__(
@@ -27,142 +29,185 @@ class SlotFiller:
     ) -> None:
         self._chooser, self._batcher, self._fallback = chooser, batcher, fallback
         self._items = idempotency.keyed(batch.items, batch.idempotency_key)
-        self._is_distinct, self._links = batch.distinct, links
+        self._is_distinct, self._is_partial, self._links = batch.distinct, batch.partial, links
         self._open = dict(enumerate(self._items))  # the slots that Redis has yet to answer
         self._answers: dict[int, Choice] = {}
-        self._unanswered: dict[int, Reason] = {}  # the slots that get an uncounted arm at the end
-        self._refusal: PickwellError | None = None
-        self._current: dict[str, CachedExperiment] = {}
-        self._checked: dict[str, CachedExperiment] = {}  # as they were when the items passed
-        self._offered: list[Set[str]] = []  # the names of the arms that each item may have
+        self._refusals: dict[int, PickwellError] = {}
+        self._uncounted: dict[int, Reason] = {}  # the slots that get an uncounted arm at the end
+        self._cached: dict[str, CachedExperiment] = {}
+        self._checked: dict[str, CachedExperiment] = {}  # as they were when every item passed
+        self._spent: defaultdict[int, set[int]] = defaultdict(set)
 
-    async def fill(self) -> list[Choice]:
+    async def fill(self) -> list[Choice | SlotRefusal]:
         _require_own_keys(self._items)
         for attempt in range(len(ATTEMPTS) + len(self._items)):
             await self._load_experiments()
             try:
-                self._check()
+                distinct = self._check()
             except PickwellError as refusal:
                 await self._replay_or_raise(refusal)
             else:
-                await self._count(is_first_attempt=not attempt)
+                plans = {place: self._plan(place, distinct) for place in self._open}
+                results = await self._batcher.submit_together(
+                    [(each.cached, each.step) for each in plans.values()],
+                    needs_fresh_draws=not attempt,
+                    is_distinct=distinct is not None,
+                )
+                await self._take_in(plans, results)
             if not self._open:
                 return self._finish()
         raise too_many_attempts()
 
+    @property
+    def _may_refuse_whole(self) -> bool:
+        """A refusal promises that nothing changed, and a counted slot cannot be taken back."""
+        return not (self._is_partial or any(slot["counted"] for slot in self._answers.values()))
+
     async def _load_experiments(self) -> None:
         names = {item.experiment for item in self._open.values()}
         cached = {name: found for name in names if (found := self._batcher.cached(name))}
-        self._current |= cached
+        self._cached |= cached
         if missing := names - cached.keys():
             await asyncio.gather(*map(self._load, missing))
 
     async def _load(self, name: str) -> None:
         try:
-            self._current[name] = await self._batcher.load(name)
+            self._cached[name] = await self._batcher.load(name)
         except PickwellError as error:
             await self._degrade(name, error)
 
     async def _degrade(self, name: str, error: Exception) -> None:
-        if not self._answers:
-            self._current[name] = await self._fallback.experiment(name, error)
-        for place in [place for place, item in self._open.items() if item.experiment == name]:
+        places = [place for place, item in self._open.items() if item.experiment == name]
+        for place in places:
             del self._open[place]
-            self._unanswered[place] = "degraded"
+        try:
+            self._cached[name] = await self._fallback.experiment(name, error)
+            self._uncounted |= dict.fromkeys(places, "degraded")
+        except PickwellError as refusal:
+            if self._may_refuse_whole:
+                raise
+            for place in places:
+                self._refuse(place, refusal)
 
-    def _check(self) -> None:
-        """Raises the batch's refusal, as long as no slot has been answered."""
-        if self._answers:
-            return
-        self._checked, self._offered = dict(self._current), []
-        for place, item in enumerate(self._items):
-            experiment = self._checked[item.experiment].experiment
-            try:
-                offers.reason_not_to_count(experiment, item)
-                self._offered.append(offers.allowed_arms(experiment, item).keys())
-            except PickwellError as error:
-                raise _of_item(place, error) from None
-        self._distinct_arms()
-
-    def _distinct_arms(self) -> DistinctArms | None:
-        """With the answered slots' arms taken. None where no slot can take another's arm."""
-        offered = self._offered
+    def _check(self) -> DistinctArms | None:
+        """Raises the batch's refusal. Gives the arms left, if a slot could take another's."""
+        must_fill = self._may_refuse_whole
+        offered = [self._offered(place, must_fill) for place in range(len(self._items))]
+        if must_fill:
+            self._checked = dict(self._cached)
         if not self._is_distinct or sum(map(len, offered)) == len(set().union(*offered)):
             return None
-        distinct = DistinctArms(offered)
+        distinct = DistinctArms(offered, must_fill=must_fill)
         for place, choice in self._answers.items():
             distinct.begin(place)
             distinct.take(choice["arm"])
         return distinct
 
+    def _offered(self, place: int, must_fill: bool) -> Set[str]:
+        item = self._items[place]
+        if place in self._answers:
+            return {self._answers[place]["arm"]}
+        if item.experiment not in self._cached:
+            return set()
+        offer = self._cached[item.experiment].offer
+        try:
+            if reason_not_to_count(offer.experiment, item) or place in self._uncounted:
+                return offer.to_show_uncounted(item).keys()
+            arms_for = offer.to_keep if offer.experiment.sticky else offer.to_draw
+            return arms_for(item, self._spent[place]).keys()
+        except PickwellError as error:
+            if must_fill:
+                raise _of_item(place, error) from None
+            return set()
+
+    def _plan(self, place: int, distinct: DistinctArms | None) -> Plan:
+        item = self._items[place]
+        cached, taken = self._cached[item.experiment], distinct.begin(place) if distinct else set()
+        planned = plan(cached, item, taken, self._spent[place])
+        if distinct and "arm" in planned.step:
+            arm = cached.experiment.arms[planned.step["arm"]].name
+            if arm in taken and self._is_partial:
+                return planned._replace(refusal=_none_left())
+            distinct.take(arm)
+        return planned
+
     async def _replay_or_raise(self, refusal: PickwellError) -> None:
-        """The refusal stands once its definitions are confirmed, unless the batch is a retry."""
-        steps = {place: look_for_retry(item) for place, item in self._open.items()}
-        results = await self._submit(steps, needs_fresh_draws=False, is_distinct=False)
+        """The refusal stands once its offers are confirmed, unless the batch is a retry."""
+        plans = {
+            place: Plan(item, self._cached[item.experiment], look_for_retry(item))
+            for place, item in self._open.items()
+        }
+        steps = [(each.cached, each.step) for each in plans.values()]
+        results = await self._batcher.submit_together(steps)
         outcomes = [result.outcome for result in results if isinstance(result, Applied)]
         if len(outcomes) < len(steps):
             results = [None if type(result) is Applied else result for result in results]
         elif len(outcomes) < len(self._items) or not all(map(is_earlier_decision, outcomes)):
             raise refusal
-        await self._take_in(steps, results)
+        await self._take_in(plans, results)
 
-    async def _count(self, *, is_first_attempt: bool) -> None:
-        distinct, steps = self._distinct_arms(), {}
-        for place, item in self._open.items():
-            cached = self._current[item.experiment]
-            step = steps[place] = plan(cached, item, distinct.begin(place) if distinct else set())
-            if distinct and "arm" in step:
-                distinct.take(cached.experiment.arms[step["arm"]].name)
-        results = await self._submit(
-            steps, needs_fresh_draws=is_first_attempt, is_distinct=distinct is not None
-        )
-        await self._take_in(steps, results)
-
-    async def _submit(self, steps: dict[int, Step], **options: bool) -> list[StepResult]:
-        planned = [(self._current[self._items[p].experiment], step) for p, step in steps.items()]
-        return await self._batcher.submit_together(planned, **options)
-
-    async def _take_in(self, steps: dict[int, Step], results: list[StepResult]) -> None:
+    async def _take_in(self, plans: dict[int, Plan], results: list[StepResult]) -> None:
         failures = {}
-        for (place, step), result in zip(steps.items(), results, strict=True):
-            name = self._items[place].experiment
+        for (place, planned), result in zip(plans.items(), results, strict=True):
             if isinstance(result, Applied):
-                self._answer(place, self._current[name], step, result)
+                self._answer(place, planned, result)
             elif result:
-                failures[name] = result
+                failures[planned.request.experiment] = result
         for name, error in failures.items():
             await self._degrade(name, error)
 
-    def _answer(self, place: int, cached: CachedExperiment, step: Step, applied: Applied) -> None:
-        item = self._open.pop(place)
+    def _answer(self, place: int, planned: Plan, applied: Applied) -> None:
+        if spent := spent_arms(applied.outcome):
+            self._spent[place] |= spent
+            return
+        del self._open[place]
+        if applied.outcome == ["ineligible"] and not planned.refusal:
+            self._uncounted[place] = "ineligible"
+            return
         try:
-            self._answers[place] = self._chooser.answer(cached, item, step, applied, self._links)
+            self._answers[place] = self._chooser.answer(planned, applied, self._links)
         except PickwellError as error:
-            self._refusal = self._refusal or _of_item(place, error)
-            self._unanswered[place] = "refused"
+            self._refuse(place, error)
 
-    def _finish(self) -> list[Choice]:
-        # A refusal promises that nothing changed, and a counted slot cannot be taken back.
-        if self._refusal and not any(choice["counted"] for choice in self._answers.values()):
-            raise self._refusal
-        if self._unanswered:
-            self._check()
-            self._answers |= dict(self._uncounted_answers())
-        return [self._answers[place] for place in range(len(self._items))]
+    def _refuse(self, place: int, error: PickwellError) -> None:
+        """A caller that did not ask for `partial` expects an arm, and gets one if there is any."""
+        self._refusals[place] = error
+        if not self._is_partial:
+            self._uncounted[place] = "refused"
 
-    def _uncounted_answers(self) -> Iterator[tuple[int, Choice]]:
-        distinct = self._distinct_arms()
-        for place, reason in sorted(self._unanswered.items()):
-            item = self._items[place]
-            cached = self._checked[item.experiment]
-            arm = uncounted_arm(cached, item, distinct.begin(place) if distinct else set())
-            if distinct:
-                distinct.take(cached.experiment.arms[arm].name)
-            yield place, self._chooser.uncounted(cached, item, arm, self._links, reason)
+    def _finish(self) -> list[Choice | SlotRefusal]:
+        if self._refusals and self._may_refuse_whole:
+            raise _of_item(*min(self._refusals.items()))
+        distinct = self._check() if self._uncounted else None
+        for place, reason in sorted(self._uncounted.items()):
+            try:
+                self._answers[place] = self._stand_in(place, reason, distinct)
+            except PickwellError as error:
+                self._refusals.setdefault(place, error)
+        return [
+            self._answers.get(place)
+            or SlotRefusal(status="refused", error=self._refusals[place].problem)
+            for place in range(len(self._items))
+        ]
+
+    def _stand_in(self, place: int, reason: Reason, distinct: DistinctArms | None) -> Choice:
+        item = self._items[place]
+        cached = (self._checked if reason == "refused" else self._cached)[item.experiment]
+        taken = distinct.begin(place) if distinct else set()
+        arm = uncounted_arm(cached, item, taken)
+        if distinct:
+            if cached.experiment.arms[arm].name in taken and self._is_partial:
+                raise _none_left()
+            distinct.take(cached.experiment.arms[arm].name)
+        return self._chooser.uncounted(cached, item, arm, self._links, reason)
 
 
 def _of_item(place: int, error: PickwellError) -> PickwellError:
     return PickwellError(error.code, f"items[{place}]: {error.detail}")
+
+
+def _none_left() -> PickwellError:
+    return PickwellError(Code.NO_ELIGIBLE_ARM, "Other slots have every arm that this one may show.")
 
 
 def _require_own_keys(items: list[ChooseRequest]) -> None:

@@ -40,8 +40,15 @@ class Choice(TypedDict):
     """For an arm with a `url`: a link that counts the click and leads there."""
 
 
+class SlotRefusal(TypedDict):
+    status: Literal["refused"]
+    error: Problem
+
+
+@_described
 class Choices(TypedDict):
-    items: list[Choice]
+    items: list[Choice | SlotRefusal]
+    """In the order of the request. Refusals come only with `partial`, or from arms with caps."""
 
 
 @_described

@@ -9,8 +9,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from pickwell.domain import limits
+from pickwell.domain.campaigns import Availability, FrequencyCap, MaxPulls, Moment
 from pickwell.domain.errors import Code, PickwellError, unseen_in
-from pickwell.domain.fields import NOT_BOOLEAN, Amount, Input, Name, Payload, Share, Url
+from pickwell.domain.fields import NOT_BOOLEAN, Amount, Input, Name, Payload, Share, Url, unix_ms_of
+from pickwell.domain.landing import QueryPatterns
 from pickwell.policies import Policy
 from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.rules import Rules
@@ -34,9 +36,30 @@ class Arm(Input):
     payload: Payload = None
     """Any JSON, returned with every decision for this arm."""
     url: Url | None = None
-    """Where this arm's `click_url` leads."""
+    """Where this arm's `click_url` leads. `{decision_id}` in it is filled in on a click."""
     min_share: Share = 0.0
     """The least probability this arm gets, whatever the policy says."""
+    starts_at: Moment | None = None
+    """It is on offer from this moment. The time needs an offset from UTC, or a Z."""
+    ends_at: Moment | None = None
+    """It is on offer up to this moment."""
+    max_pulls: MaxPulls | None = None
+    """It is no longer on offer once it has this many pulls. A reset starts them at 0."""
+    frequency_cap: FrequencyCap | None = None
+    """How often one subject may be shown it. A request without a subject never gets it."""
+
+    @property
+    def has_cap(self) -> bool:
+        return self.max_pulls is not None or self.frequency_cap is not None
+
+    def availability_at(self, now_ms: int, pulls: float) -> Availability:
+        if self.ends_at and now_ms >= unix_ms_of(self.ends_at):
+            return "ended"
+        if self.max_pulls is not None and pulls >= self.max_pulls:
+            return "capped"
+        return (
+            "scheduled" if self.starts_at and now_ms < unix_ms_of(self.starts_at) else "available"
+        )
 
 
 class Options(Input):
@@ -67,6 +90,8 @@ class Options(Input):
     """The arm that would be shown without Pickwell. The report tells the gain over it."""
     tolerance: _Tolerance = DEFAULT_TOLERANCE
     """The share of the leader's mean that is not worth waiting for: 0.005 is half a percent."""
+    pass_query: QueryPatterns = ()
+    """The parameters that a click link hands on to the arm's `url`, such as `["utm_*"]`."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -114,6 +139,8 @@ class Experiment(Options):
         for index, arm in enumerate(self.arms):
             if self.arm_indexes[arm.name] != index:
                 raise ValueError(f"two arms are named {arm.name!r}")
+            if arm.starts_at and arm.ends_at and arm.starts_at >= arm.ends_at:
+                raise ValueError(f"the ends_at of {arm.name!r} must be after its starts_at")
         in_use = [arm for arm in self.arms if arm.status != "retired"]
         if len(in_use) > limits.MAX_ARMS:
             raise ValueError(
@@ -128,6 +155,11 @@ class Experiment(Options):
             raise ValueError('status "concluded" and a winner go together')
         if self.winner is not None and self.winner not in self.active_arms:
             raise ValueError(f"the winner {self.winner!r} must be one of the active arms")
+        if self.winner is not None and self.arms[self.arm_indexes[self.winner]].has_cap:
+            raise ValueError(
+                f"the winner {self.winner!r} cannot have a cap, since a concluded experiment counts"
+                " nothing: remove the cap, or pause the other arms instead of concluding"
+            )
         return self
 
     @cached_property

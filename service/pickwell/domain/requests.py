@@ -45,6 +45,8 @@ class ChooseBatch(Retryable):
     """One per slot, of one experiment or of several."""
     distinct: bool = False
     """Serve no arm name twice. Earlier slots pick first, and leave what later ones need."""
+    partial: bool = False
+    """Serve the slots that can be filled. Each of the others gets its refusal in its place."""
 
 
 def _never_null(schema: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from pickwell.domain.changes import Change
 from pickwell.domain.errors import PickwellError, unknown_experiment
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import now_ms
+from pickwell.domain.offer import Offer
 from pickwell.domain.pages import Page
 from pickwell.experiments.schema import ArmState, ExperimentState
 from pickwell.policies.step import probabilities
@@ -68,7 +69,8 @@ def _described(
     experiment: Experiment, state: State, at_ms: int, *, degraded: bool = False
 ) -> ExperimentState:
     evidence = Evidence(state, experiment.rules, at_ms)
-    chances, scores = _chances(experiment, evidence), experiment.policy.scores(evidence)
+    offer = Offer(experiment, at_ms, state.sums[PULLS].tolist())
+    chances, scores = _chances(offer, evidence), experiment.policy.scores(evidence)
     n = evidence.n
     arms = [
         ArmState(
@@ -79,6 +81,7 @@ def _described(
             q=state.q[index],
             estimate=evidence.estimate[index],
             probability=chances[index],
+            availability=offer.availability[index],
             score=scores[index] if scores is not None and math.isfinite(scores[index]) else None,
         )
         for index, arm in enumerate(experiment.arms)
@@ -86,11 +89,12 @@ def _described(
     return ExperimentState(**dict(experiment) | {"arms": arms, "degraded": degraded})
 
 
-def _chances(experiment: Experiment, evidence: Evidence) -> Floats:
-    active = experiment.active_arms
-    if experiment.status == "active" and active:
-        return probabilities(experiment.policy, evidence, experiment.active, experiment.floors)
+def _chances(offer: Offer, evidence: Evidence) -> Floats:
+    experiment = offer.experiment
     chances = np.zeros(len(experiment.arms))
-    if active:
-        chances[experiment.standby_among(active)] = 1
+    if experiment.status == "active" and offer.available:
+        allowed = np.isin(np.arange(len(chances)), list(offer.available.values()))
+        return probabilities(experiment.policy, evidence, allowed, experiment.floors)
+    if standbys := offer.without_caps:
+        chances[experiment.standby_among(standbys)] = 1
     return chances

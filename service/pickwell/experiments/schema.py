@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import ConfigDict
 
+from pickwell.domain.campaigns import Availability
 from pickwell.domain.experiment import Arm, ExperimentStatus, Options
 from pickwell.domain.fields import Input
 
@@ -24,7 +25,9 @@ class ArmState(Arm):
     estimate: float
     """The mean reward, corrected for rewards still on their way and for any half-life."""
     probability: float
-    """Its chance of being served next, with every active arm eligible."""
+    """Its chance of being served next, with every arm on offer eligible."""
+    availability: Availability
+    """What its flight and its `max_pulls` allow just now. `status` is what a person set."""
     score: float | None
     """What `ucb` ranks it by. Null under other policies, and while an untried arm's is infinite."""
 

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 import orjson
 from redis.asyncio import RedisCluster
 
-from pickwell.domain.experiment import Experiment
+from pickwell.domain.offer import Offer
 from pickwell.domain.shards import SHARDS, shard_of
 from pickwell.live.clients import connect_async
 from pickwell.live.connection import Connection
 from pickwell.live.keys import Keys
 from pickwell.live.scripts import APPLY, Argument, unavailable
-from pickwell.live.steps import Outcome, Step, header_of
+from pickwell.live.snapshot import Snapshot
+from pickwell.live.steps import Outcome, Step, header_of, limits_of
 
 NEVER = 2**53
 _ATTEMPTS = 3
@@ -43,7 +44,7 @@ class Request(TypedDict):
 class Result(NamedTuple):
     """What a call did with one experiment."""
 
-    # applied; or refused, as outdated (definition or epoch), unknown, closed (shard) or backlog
+    # applied; or else outdated (definition, offer or epoch), unknown, closed (shard) or backlog
     status: bytes
     epoch: int
     batch: int
@@ -111,12 +112,17 @@ class Commands:
     def channel_of(self, name: str) -> Channel:
         return self.channels[shard_of(name) % len(self.channels)]
 
-    def target(self, name: str, known: Experiment | None = None, epoch: int = 0) -> list[bytes]:
-        """An experiment's keys, and the definition that the caller goes by, if it knows one."""
+    def target(self, name: str, known: tuple[Snapshot, Offer] | None = None) -> list[bytes]:
+        """An experiment's keys, and the definition and offer that the caller goes by, if any."""
         keys = self._keys[shard_of(name)]
-        records = keys.records(known.generation) if known else ""
-        names = [keys.status, keys.stream, keys.epochs, keys.experiment(name), records]
-        return [*map(str.encode, names), orjson.dumps(header_of(known, epoch) if known else {})]
+        names = [*map(str.encode, (keys.status, keys.stream, keys.epochs, keys.experiment(name)))]
+        if known is None:
+            return [*names, b"", b"{}", b""]
+        snapshot, offer = known
+        header = orjson.dumps(header_of(offer, snapshot.position.epoch))
+        limits = limits_of(offer, snapshot.caps_reached)
+        records = keys.records(offer.experiment.generation).encode()
+        return [*names, records, header, orjson.dumps(limits) if limits else b""]
 
     async def close(self) -> None:
         for channel in self.channels:

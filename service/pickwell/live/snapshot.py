@@ -7,9 +7,10 @@ from typing import Self
 
 from pickwell.domain.events import Position
 from pickwell.domain.experiment import Experiment
+from pickwell.domain.offer import Offer
 from pickwell.domain.stored import read_stored
 from pickwell.statistics.packing import NO_DELAYS, ROW_BYTES, unpack, untried_arm
-from pickwell.statistics.state import State
+from pickwell.statistics.state import PULLS, State
 
 _NEWEST_BYTES = 2 * ROW_BYTES
 
@@ -40,6 +41,14 @@ class Snapshot:
     def rewards(self) -> int:
         """The part of the revision that rewards make up."""
         return int(self.fields.get(b"rewards", 0))
+
+    @property
+    def caps_reached(self) -> int:
+        """Grows each time that an arm reaches its `max_pulls`."""
+        return int(self.fields.get(b"caps_reached", 0))
+
+    def offer(self) -> Offer:
+        return Offer(self.experiment, self.now_ms, self.state().sums[PULLS].tolist())
 
     def state(self) -> State:
         untried, field = untried_arm(self.experiment.rules), self.fields.get

@@ -5,10 +5,10 @@ Lua reads an absent key as nil, so optional values are left out and never null.
 
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from pickwell.domain import limits
-from pickwell.domain.choices import encode_choices
+from pickwell.domain.choices import choices_among
 from pickwell.domain.decision_ids import PackedDecision
-from pickwell.domain.experiment import Experiment
+from pickwell.domain.limits import IDEMPOTENCY_SECONDS
+from pickwell.domain.offer import Offer
 from pickwell.statistics.history import FINEST_BUCKET_MS
 
 
@@ -31,6 +31,15 @@ class Header(TypedDict):
     high: NotRequired[float]
 
 
+class Limits(TypedDict):
+    """When an offer ends, for an experiment with flights or caps. Arms are given by index."""
+
+    until_ms: NotRequired[int]  # the next start or end of a flight
+    caps_reached: int  # as the hash counted them when the offer was made
+    max_pulls: dict[str, int]
+    frequency: dict[str, dict[str, int]]  # `pulls` in `ms`
+
+
 class Step(TypedDict, total=False):
     """A reward if it has a `value`; else a choose, which is counted if it has a `probability`."""
 
@@ -41,7 +50,9 @@ class Step(TypedDict, total=False):
 
     probability: float
     choices: str
+    may_keep: str  # the sticky arms that it may be given, where those are not its choices
     context: str
+    is_uncounted: bool  # Only looks up its subject's sticky arm.
 
     value: float
     ticket: PackedDecision
@@ -50,7 +61,8 @@ class Step(TypedDict, total=False):
 
 
 # A choose's outcome is its pull's number, or one of
-#   ["sticky", decision], ["replayed", decision], ["uncounted"], ["ineligible"], ["key_reused"].
+#   ["sticky", decision], ["replayed", decision], ["uncounted"], ["ineligible"], ["key_reused"],
+#   ["spent", arm...]: its subject has reached these arms' frequency caps, so draw again.
 # A reward's is a `LoggedReward`, or one of
 #   ["duplicate", arm, n, q], ["out_of_range", sum], ["lost"], ["foreign"], ["unknown_subject"],
 #   ["key_reused"].
@@ -59,6 +71,10 @@ Outcome = int | list[Any]
 
 def is_earlier_decision(outcome: Outcome) -> bool:
     return isinstance(outcome, list) and outcome[0] in ("sticky", "replayed")
+
+
+def spent_arms(outcome: Outcome) -> set[int] | None:
+    return set(outcome[1:]) if type(outcome) is list and outcome[0] == "spent" else None
 
 
 class LoggedReward(NamedTuple):
@@ -75,13 +91,28 @@ class LoggedReward(NamedTuple):
     is_new_pull: bool
 
 
-def header_of(experiment: Experiment, epoch: int) -> Header:
+def limits_of(offer: Offer, caps_reached: int) -> Limits | None:
+    if not (offer.has_caps or offer.until_ms):
+        return None
+    limits = Limits(caps_reached=caps_reached, max_pulls={}, frequency={})
+    if offer.until_ms is not None:
+        limits["until_ms"] = offer.until_ms
+    for index, arm in enumerate(offer.experiment.arms):
+        if arm.max_pulls is not None and arm.name in offer.available:
+            limits["max_pulls"][str(index)] = arm.max_pulls
+        if cap := arm.frequency_cap:
+            limits["frequency"][str(index)] = {"pulls": cap.pulls, "ms": cap.seconds * 1000}
+    return limits
+
+
+def header_of(offer: Offer, epoch: int) -> Header:
+    experiment = offer.experiment
     longest_ms = experiment.longest_window_seconds * 1000
     header = Header(
         generation=experiment.generation,
         version=experiment.version,
         epoch=epoch,
-        active=encode_choices(experiment.active),
+        active=choices_among(offer.in_flight.values()),
         sticky=experiment.sticky,
         sums=experiment.repeat_rewards == "sum",
         silence_is_zero=experiment.rules.silence_is_zero,
@@ -100,4 +131,4 @@ def header_of(experiment: Experiment, epoch: int) -> Header:
     return header
 
 
-_RECEIPT_MS = limits.IDEMPOTENCY_SECONDS * 1000
+_RECEIPT_MS = IDEMPOTENCY_SECONDS * 1000

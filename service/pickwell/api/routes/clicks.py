@@ -47,10 +47,14 @@ register_url_convertor("rest", _RestOfPath())
 async def click(token: str, request: CurrentRequest) -> RedirectResponse:
     """Count a click and redirect to the arm's `url`. A prefetch or a crawler only redirects."""
     clicks, count = request.services.decisions.clicks, _is_click(request)
-    refusals = []
+    # A mail tool that takes a link to have a query already adds its parameters with an &.
+    added = request.scope["raw_path"].partition(b"&")[2]
+    query, refusals = b"&".join(filter(None, (added, request.scope["query_string"]))), []
     for reading in _readings(token):
         try:
-            return RedirectResponse(await clicks.follow(reading, count=count), 302, _UNLISTED)
+            return RedirectResponse(
+                await clicks.follow(reading, query, count=count), 302, _UNLISTED
+            )
         except PickwellError as error:
             if error.code is not Code.INVALID_DECISION_ID:
                 raise

@@ -24,7 +24,7 @@ async def choose(body: ChooseRequest, request: CurrentRequest) -> Choice:
 
 
 async def choose_batch(body: ChooseBatch, request: CurrentRequest) -> Choices:
-    """Fill several slots, in order. If the batch is refused, none is counted."""
+    """Fill several slots, in order. If the batch is refused, none is counted; see `partial`."""
     request.charge_slots(len(body.items))
     if request.caller.role is Role.BROWSER:
         body = body.model_copy(update={"items": list(map(request.unless_crawled, body.items))})

@@ -9,9 +9,10 @@
 --include marker.lua
 --include arms.lua
 --include records.lua
+--include caps.lua
 --include steps.lua
 
-local EXPERIMENT_ARGUMENTS = 9
+local EXPERIMENT_ARGUMENTS = 10
 local call = cjson.decode(ARGV[1])
 
 local last_call = redis.call('GET', KEYS[1])
@@ -40,29 +41,31 @@ local function is_due(experiment)
   return experiment.revision >= experiment.due_revision or experiment.rewards >= experiment.due_rewards
 end
 
-local function status_of(experiment, generation, version)
+local function status_of(experiment, generation, version, caps_reached)
   local shard, header = experiment.shard, experiment.header
   if not shard.is_open then return 'closed' end
   if not generation then return 'unknown' end
   if generation ~= header.generation or version ~= header.version or shard.epoch ~= header.epoch then
     return 'outdated'
   end
+  if experiment.limits and is_offer_over(experiment, caps_reached) then return 'outdated' end
   return shard.events - shard.drained < call.max_backlog and 'applied' or 'backlog'
 end
 
 local function open_experiment(first_argument)
-  local shard_key, stream_key, epochs_key, key, record_prefix, header_json, due_revision, due_rewards, wants_changes =
-    unpack(ARGV, first_argument, first_argument + EXPERIMENT_ARGUMENTS - 1)
-  local stored = redis.call('HMGET', key, 'generation', 'version', 'revision', 'rewards')
+  local shard_key, stream_key, epochs_key, key, record_prefix, header_json, limits_json,
+    due_revision, due_rewards, wants_changes = unpack(ARGV, first_argument, first_argument + EXPERIMENT_ARGUMENTS - 1)
+  local stored = redis.call('HMGET', key, 'generation', 'version', 'revision', 'rewards', 'caps_reached')
   local shard, revision = shard_at(shard_key), tonumber(stored[3]) or 0
   local experiment = {
     key = key, stream_key = stream_key, epochs_key = epochs_key, record_prefix = record_prefix,
     shard = shard, now = shard.now, header = cjson.decode(header_json), header_json = header_json,
+    limits = limits_json ~= '' and cjson.decode(limits_json),
     previous_revision = revision, revision = revision, rewards = tonumber(stored[4]) or 0,
     due_revision = tonumber(due_revision), due_rewards = tonumber(due_rewards),
     wants_changes = wants_changes == '1', events = 0, arms = {}, steps = {}, outcomes = {},
   }
-  experiment.status = status_of(experiment, tonumber(stored[1]), tonumber(stored[2]))
+  experiment.status = status_of(experiment, tonumber(stored[1]), tonumber(stored[2]), tonumber(stored[5]) or 0)
   experiment.was_due = is_due(experiment)
   return experiment
 end
@@ -99,11 +102,25 @@ local function may_apply(request)
   return true
 end
 
+-- A batch may yet be refused whole, so all its slots' frequency caps are checked before any counts.
+local function spent_slots(request, first_step)
+  local spent = {}
+  for slot, place in ipairs(request.experiments) do
+    local experiment = experiments[place]
+    if experiment.limits and next(experiment.limits.frequency) then
+      spent[slot] = spent_outcome(experiment, cjson.decode(ARGV[first_step + slot - 1]))
+    end
+  end
+  return next(spent) and spent
+end
+
 local outcomes, first_step = {}, 2 + call.experiments * EXPERIMENT_ARGUMENTS
 for _, request in ipairs(call.requests) do
   local goes_on = may_apply(request)
-  for _, place in ipairs(request.experiments) do
-    local outcome, is_other_arm = 'null', false
+  local spent = goes_on and request.experiments[2] and spent_slots(request, first_step + #outcomes)
+  for slot, place in ipairs(request.experiments) do
+    local outcome, is_other_arm = spent and spent[slot] or 'null', false
+    goes_on = goes_on and not spent and experiments[place].status == 'applied'
     if goes_on then outcome, is_other_arm = apply_step(experiments[place], ARGV[first_step + #outcomes]) end
     outcomes[#outcomes + 1] = outcome
     -- The later slots were drawn on the assumption that this one shows the arm drawn for it.

@@ -1,4 +1,4 @@
--- A generation's expiring records: assignments, running sums, idempotency records and guards.
+-- A generation's expiring records: assignments, showings, running sums, idempotency records, guards.
 --
 -- Guards hold one bit a pull, set once it is rewarded; `live/guards.py` is their twin. The bits
 -- run from the latest pull to the earliest, since BITPOS only searches forwards.

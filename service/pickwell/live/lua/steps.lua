@@ -28,12 +28,6 @@ local function unpack_decision(packed)
   }
 end
 
-local function is_among(choices, arm)
-  local place = #choices - math.floor(arm / 4)
-  local digit = place > 0 and tonumber(choices:sub(place, place), 16) or 0
-  return math.floor(digit / 2 ^ (arm % 4)) % 2 == 1
-end
-
 -- For a step whose idempotency key was seen: whether it is the same request, and its answer.
 local function first_answer(experiment, step)
   local record = step.receipt and read_record(experiment, 'receipt:' .. step.receipt)
@@ -53,11 +47,14 @@ local function choose(experiment, step)
     if not answer.is_same_request then return '["key_reused"]' end
     return (answer.text:sub(1, 1) == '[' and '["replayed",' or '[') .. answer.text .. ']'
   end
+  local spent = experiment.limits and spent_outcome(experiment, step)
+  if spent then return spent end
   local assigned = header.sticky and step.subject and read_record(experiment, 'subject:' .. step.subject)
   if assigned then
     local decision = unpack_decision(cjson.decode(assigned))
     if experiment.now <= decision.deadline_ms and is_among(header.active, decision.arm) then
-      if not is_among(step.choices, decision.arm) then return '["ineligible"]' end
+      if not is_among(step.may_keep or step.choices or '', decision.arm) then return '["ineligible"]' end
+      if experiment.limits and not step.is_uncounted then record_showing(experiment, step, decision.arm) end
       keep_answer(experiment, step, '"sticky",' .. assigned)
       return '["sticky",' .. assigned .. ']'
     end
@@ -65,6 +62,7 @@ local function choose(experiment, step)
   if not step.probability then return '["uncounted"]' end
 
   local pull = record_pull(load_arm(experiment, step.arm), 1 / step.probability)
+  if experiment.limits then record_showing(experiment, step, step.arm) end
   if header.sticky or step.receipt then
     local packed = pack_decision(experiment, step, pull)
     -- Kept for a second window, so that a reward in that time is told it is late, not unknown.
@@ -143,7 +141,7 @@ local function reward(experiment, step)
   return reward_decision(experiment, step, unpack_decision(cjson.decode(assigned)))
 end
 
--- Returns the outcome, and whether it is an earlier decision for another arm than the step's.
+-- Returns the outcome, and whether a choose may end up with another arm than the one it drew.
 local function apply_step(experiment, step_json)
   local step = cjson.decode(step_json)
   local outcome, events = (step.value and reward or choose)(experiment, step)
@@ -152,8 +150,9 @@ local function apply_step(experiment, step_json)
     local place = #experiment.steps + 1
     experiment.steps[place], experiment.outcomes[place] = step_json, outcome
     experiment.events = experiment.events + events
+    if experiment.limits and step.arm then check_max_pulls(experiment, step.arm) end
     return outcome, false
   end
-  local earlier = not step.value and cjson.decode(outcome)[2]
-  return outcome, earlier and unpack_decision(earlier).arm ~= step.arm
+  local kind, earlier = unpack(cjson.decode(outcome))
+  return outcome, kind == 'spent' or (type(earlier) == 'table' and unpack_decision(earlier).arm ~= step.arm)
 end
