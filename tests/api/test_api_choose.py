@@ -47,6 +47,8 @@ def test_a_decision_is_counted_and_logged_with_its_circumstances(trial):
         "version": 2,
         "reward": None,
         "rewards": [],
+        "outcome": 0,
+        "idempotency_key": None,
     }
 
 

@@ -78,13 +78,14 @@ def test_the_list_pages_through_every_experiment_once(client, trial):
 def test_names_are_kept_exactly_in_bodies_and_paths(client, trial, name):
     odd = trial([name, "plain"], name=name, sticky=True)
 
-    choice = odd.serve(name, subject=name, idempotency_key=name)
+    subject = f"{name} 1"  # By itself, null is no one's id.
+    choice = odd.serve(name, subject=subject, idempotency_key=name)
     assert (choice["experiment"], choice["arm"]) == (name, name)
-    assert odd.reward(subject=name) == {
+    assert odd.reward(subject=subject) == {
         "status": "applied", "experiment": name, "arm": name, "n": 1, "q": 1
     }  # fmt: skip
     assert odd.change_arm(name, status="paused")["arms"][0]["status"] == "paused"
-    assert [(row["arm"], row["subject"]) for row in odd.log()] == [(name, name)]
+    assert [(row["arm"], row["subject"]) for row in odd.log()] == [(name, subject)]
     report = odd.report(true_mean=[f"{name}:0.25", "plain:0.5"])
     assert (report["experiment"], report["arms"][0]["name"]) == (name, name)
     assert client.get(f"{odd.path}/decisions?format=csv").status_code == 200
