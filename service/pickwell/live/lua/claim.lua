@@ -1,14 +1,14 @@
 #!lua flags=allow-oom
 -- Close the shard and take the lease to recover it.
--- KEYS: marker
+-- KEYS: status
 -- ARGV: the claimant, the lease's length in milliseconds, the epoch that it saw (0 for none)
 -- Reply: 1; or nil where another process holds the lease, or has recovered the shard meanwhile.
 
 --include marker.lua
 
-local marker, now = read_hash(marker_key), clock_ms()
-if marker.owner and marker.owner ~= ARGV[1] and now < tonumber(marker.lease_ms) then return nil end
-if not marker.loading and (marker.epoch or '0') ~= ARGV[3] then return nil end
+local status, now = read_hash(marker_key), clock_ms()
+if status.owner and status.owner ~= ARGV[1] and now < tonumber(status.lease_ms) then return nil end
+if not status.loading and (status.epoch or '0') ~= ARGV[3] then return nil end
 redis.call('HSET', marker_key, 'owner', ARGV[1], 'lease_ms', now + ARGV[2],
   'server', server_id(), 'process', process_id())
 return 1

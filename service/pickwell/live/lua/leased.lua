@@ -1,10 +1,10 @@
 -- Run commands for the holder of the lease, and renew it. Needs: marker.lua.
--- KEYS: marker
+-- KEYS: status
 -- ARGV: the claimant, the lease's length in milliseconds, then each command after its word count
 -- Reply: the last command's reply, in a list; or nil where the lease is lost.
 
-local marker = read_hash(marker_key)
-if marker.owner ~= ARGV[1] or marker.server ~= server_id() then return nil end
+local status = read_hash(marker_key)
+if status.owner ~= ARGV[1] or status.server ~= server_id() then return nil end
 redis.call('HSET', marker_key, 'lease_ms', clock_ms() + ARGV[2])
 
 local reply, place = 0, 3

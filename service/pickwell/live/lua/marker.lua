@@ -1,4 +1,4 @@
--- Included by every script. KEYS[1] is always the shard's marker, a hash of:
+-- Included by every script. KEYS[1] is always the shard's status, a hash of:
 --   epoch, batch     the position of the last entry appended to the stream
 --   events, drained  how many events were appended, and how many of those are in SQL
 --   published        the number of the last change of configuration applied here
@@ -25,8 +25,8 @@ local function clock_ms()
 end
 
 -- Stands still while a clock that was set back catches up, so a closed window never reopens.
-local function shard_time_ms(marker)
-  return math.max(clock_ms(), tonumber(marker.time_ms) or 0)
+local function shard_time_ms(status)
+  return math.max(clock_ms(), tonumber(status.time_ms) or 0)
 end
 
 -- A restart or a failover changes this id, and either may have lost writes.
@@ -41,12 +41,12 @@ end
 
 -- A primary also takes a new replication id for its first replica or snapshot, and loses nothing.
 -- It is then the same process still, and has no earlier id on record as a promoted replica has.
-local function is_same_primary(marker)
-  return marker.process == process_id()
+local function is_same_primary(status)
+  return status.process == process_id()
     and string.find(redis.call('INFO', 'replication'), 'role:master.*second_repl_offset:%-1') ~= nil
 end
 
-local function is_open(marker)
-  return marker.epoch and not marker.owner
-    and (marker.server == server_id() or is_same_primary(marker))
+local function is_open(status)
+  return status.epoch and not status.owner
+    and (status.server == server_id() or is_same_primary(status))
 end

@@ -1,15 +1,15 @@
 #!lua flags=allow-oom
 -- Apply changes of configuration, all at once. Runs when memory is full, since a reset frees it.
--- KEYS: marker, generations, then each experiment that changed
+-- KEYS: status, generations, then each experiment that changed
 -- ARGV: the numbers of the change before the first and of the last, then each experiment's
 --   generation, version and definition (0, 0 and '' for a deletion)
 -- Reply: 1, also where they were applied before; or nil where the shard is closed or lacks one.
 
 --include marker.lua
 
-local marker = read_hash(marker_key)
-if not is_open(marker) or tonumber(ARGV[1]) > tonumber(marker.published) then return nil end
-if tonumber(ARGV[2]) <= tonumber(marker.published) then return 1 end
+local status = read_hash(marker_key)
+if not is_open(status) or tonumber(ARGV[1]) > tonumber(status.published) then return nil end
+if tonumber(ARGV[2]) <= tonumber(status.published) then return 1 end
 
 for place = 3, #KEYS do
   local key, generation, version, definition = KEYS[place], unpack(ARGV, 3 * place - 6, 3 * place - 4)

@@ -1,10 +1,10 @@
 #!lua flags=no-writes
 -- Read one experiment.
--- KEYS: marker, experiment
+-- KEYS: status, experiment
 -- Reply: epoch, batch, now, and the hash's fields; or nil where the shard is closed.
 
 --include marker.lua
 
-local marker = read_hash(marker_key)
-if not is_open(marker) then return nil end
-return { tonumber(marker.epoch), tonumber(marker.batch), shard_time_ms(marker), redis.call('HGETALL', KEYS[2]) }
+local status = read_hash(marker_key)
+if not is_open(status) then return nil end
+return { tonumber(status.epoch), tonumber(status.batch), shard_time_ms(status), redis.call('HGETALL', KEYS[2]) }

@@ -1,12 +1,12 @@
 #!lua flags=allow-oom
 -- Drop the entries that SQL now has, and note the time. Runs when memory is full, as it frees it.
--- KEYS: marker, stream
+-- KEYS: status, stream
 -- ARGV: the epoch, and the batch, of the last entry to drop
 
 --include marker.lua
 
-local marker = read_hash(marker_key)
-if marker.epoch ~= ARGV[1] then return end
+local status = read_hash(marker_key)
+if status.epoch ~= ARGV[1] then return end
 redis.call('XTRIM', KEYS[2], 'MINID', string.format('%s-%d', ARGV[1], ARGV[2] + 1))
 local oldest = redis.call('XRANGE', KEYS[2], '-', '+', 'COUNT', 1)[1]
-redis.call('HSET', marker_key, 'drained', oldest and oldest[2][2] or marker.events, 'time_ms', shard_time_ms(marker))
+redis.call('HSET', marker_key, 'drained', oldest and oldest[2][2] or status.events, 'time_ms', shard_time_ms(status))
