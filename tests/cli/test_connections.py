@@ -82,6 +82,21 @@ def test_a_head_within_the_limits_is_served_with_a_large_body_again_and_again(se
             assert client.post("/choose", content=body).json()["counted"]
 
 
+def test_chooses_are_answered_in_order_when_pipelined_and_up_to_a_close(service):
+    def choose(arm, headers=b""):
+        body = json.dumps({"experiment": loop.EXPERIMENT, "force_arm": arm}).encode()
+        return POST + headers + b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+    caller = connect(service, choose("red"))
+    first = caller.recv(65536)
+    caller.sendall(choose("blue") + choose("red") + choose("blue", b"Connection: close\r\n"))
+    answers = (first + read_to_end(caller)).split(b"HTTP/1.1 200 OK\r\n")[1:]
+
+    heads, _, bodies = zip(*(answer.partition(b"\r\n\r\n") for answer in answers), strict=True)
+    assert [json.loads(body)["arm"] for body in bodies] == ["red", "blue", "red", "blue"]
+    assert heads[0].split(b"\r\n")[1:] == heads[2].split(b"\r\n")[1:]
+
+
 def test_pipelined_requests_are_answered_up_to_a_limit(service):
     def answered(count):
         requests = (GET + b"\r\n") * (count - 1) + GET + b"Connection: close\r\n\r\n"

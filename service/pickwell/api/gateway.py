@@ -23,6 +23,9 @@ from pickwell.api.services import Services
 from pickwell.domain.errors import Code, PickwellError, invalid
 from pickwell.domain.validation import parsed
 
+# Where Pickwell's own server puts a quicker way than ASGI's two messages to send a whole 200.
+ANSWER_AT_ONCE = "pickwell.answer_at_once"
+
 _JSON = (b"content-type", b"application/json")
 _CALLER_LEFT = 499  # Only in metrics, as nginx logs it.
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
@@ -58,7 +61,8 @@ class Gateway:
                 request.refuse_query()
                 body = parsed(hot.body, await read_body(headers, receive))
                 answer = await hot.endpoint(request.with_idempotency_header(body), request)
-                await reply.whole(200, [_JSON], orjson.dumps(answer))
+                if not reply.json_at_once(scope, text := orjson.dumps(answer)):
+                    await reply.whole(200, [_JSON], text)
             elif method == "OPTIONS" and b"access-control-request-method" in headers:
                 if not reply.cors_headers:
                     raise PickwellError(Code.FORBIDDEN, UNLISTED_ORIGIN)
@@ -92,6 +96,14 @@ class _Reply:
         self._send = send
         self.cors_headers = cors_headers
         self.status = 0
+
+    def json_at_once(self, scope: Scope, body: bytes) -> bool:
+        headers = b"content-type: application/json\r\n"
+        for header in self.cors_headers:
+            headers += b"%b: %b\r\n" % header
+        if is_sent := ANSWER_AT_ONCE in scope and scope[ANSWER_AT_ONCE](scope, headers, body):
+            self.status = 200
+        return bool(is_sent)
 
     async def whole(self, status: int, headers: HeaderList, body: bytes) -> None:
         self.status = status

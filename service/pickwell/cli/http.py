@@ -5,11 +5,12 @@ version. Every request passes through here: the usual one only moves a few count
 """
 
 import asyncio
-from typing import Any, cast
+from typing import Any
 
 import orjson
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from pickwell.api.gateway import ANSWER_AT_ONCE
 from pickwell.cli.connections import OpenConnections
 from pickwell.domain import limits
 from pickwell.domain.errors import Code, PickwellError
@@ -17,6 +18,7 @@ from pickwell.domain.limits import MAX_HEAD_BYTES, MAX_HEADERS, MAX_PIPELINED_RE
 
 IPV4_IN_IPV6 = "::ffff:"
 
+_OK = STATUS_LINE[200] + b"%b%bcontent-length: %d\r\n\r\n%b"
 _Uvicorn = HttpToolsProtocol  # Called by name, which costs less than `super()`.
 
 
@@ -28,13 +30,13 @@ class BoundedHttp(HttpToolsProtocol):
         self._body_bytes = 0
         self._awaits_body = False
         self._seconds_sending = 0
+        self._seconds_idle = 0
         self._seconds_not_reading = 0
         self._unread_bytes = 0
         self._refusal: PickwellError | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._pairing = _PairingTransport(transport)
-        super().connection_made(cast(asyncio.Transport, self._pairing))
+        super().connection_made(transport)
         if self.client:  # A socket on `::` gives an IPv4 caller an IPv6 address.
             self.client = (self.client[0].removeprefix(IPV4_IN_IPV6), self.client[1])
         self._open_connections.add(self)
@@ -61,6 +63,7 @@ class BoundedHttp(HttpToolsProtocol):
             self._refusal = self._too_large()
             raise self._refusal  # This stops the parser, and uvicorn calls `send_400_response`.
         _Uvicorn.on_headers_complete(self)
+        self.scope[ANSWER_AT_ONCE] = self._answer_at_once  # type: ignore[literal-required]
         self._awaits_body = True
         self._head_bytes = 0
 
@@ -70,14 +73,24 @@ class BoundedHttp(HttpToolsProtocol):
         _Uvicorn.on_body(self, body)
 
     def on_message_complete(self) -> None:
-        self._head_bytes = self._body_bytes = self._seconds_sending = 0
+        self._head_bytes = self._body_bytes = self._seconds_sending = self._seconds_idle = 0
         self._awaits_body = False
         self._open_connections.note_request(self)
         _Uvicorn.on_message_complete(self)
 
-    def on_response_complete(self) -> None:
-        self._pairing.flush()
-        _Uvicorn.on_response_complete(self)
+    def _answer_at_once(self, scope: object, headers: bytes, body: bytes) -> bool:
+        """Write a 200 as one packet, since sending is the costliest part of a /choose.
+
+        False, with nothing written, unless the connection is in its usual state.
+        """
+        cycle = self.cycle
+        is_usual = cycle.scope is scope and cycle.keep_alive and not cycle.disconnected
+        if not is_usual or self.flow.write_paused or self.flow.read_paused:
+            return False
+        date = b"".join([b"%b: %b\r\n" % header for header in cycle.default_headers])
+        self.transport.write(_OK % (date, headers, len(body), body))
+        cycle.response_started = cycle.response_complete = True
+        return True
 
     def send_400_response(self, msg: str) -> None:
         if self._refusal:
@@ -96,7 +109,7 @@ class BoundedHttp(HttpToolsProtocol):
         return self._head_bytes + (self._body_bytes if self._owes_answer else 0)
 
     def count_second(self) -> None:
-        """Ends the connection if the caller has taken too long to send or to read."""
+        """Ends the connection if the caller has taken too long to send, to read or to come back."""
         unread = self.transport.get_write_buffer_size()
         is_stuck = unread and unread == self._unread_bytes
         self._seconds_not_reading = self._seconds_not_reading + 1 if is_stuck else 0
@@ -108,6 +121,11 @@ class BoundedHttp(HttpToolsProtocol):
             allowed = limits.REQUEST_SECONDS if self._awaits_body else limits.HEAD_SECONDS
             if self._seconds_sending > allowed:
                 self._time_out(allowed)
+        elif not self._owes_answer:
+            # uvicorn would set a timer after each answer, which `_answer_at_once` does without.
+            self._seconds_idle += 1
+            if self._seconds_idle > self.timeout_keep_alive:
+                self.transport.close()
 
     def drop(self) -> None:
         self.transport.abort()
@@ -163,36 +181,3 @@ def _as_last_answer(refusal: PickwellError) -> bytes:
     body = orjson.dumps(refusal.problem)
     headers = b"content-type: application/problem+json\r\nconnection: close\r\ncontent-length: "
     return b"%b%b%d\r\n\r\n%b" % (STATUS_LINE[refusal.code.status], headers, len(body), body)
-
-
-class _PairingTransport:
-    """Holds the head of a 200 until the next write, or until the answer or the connection ends.
-
-    The head and the body then share a packet, and sending is the costliest part of a /choose.
-    """
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._held = b""
-        self.is_closing = transport.is_closing
-        self.get_write_buffer_size = transport.get_write_buffer_size
-
-    def write(self, data: bytes) -> None:
-        if held := self._held:
-            self._held = b""
-            self._transport.write(held + data)
-        elif data.startswith(b"HTTP/1.1 200"):
-            self._held = data
-        else:
-            self._transport.write(data)
-
-    def flush(self) -> None:
-        if self._held and not self.is_closing():
-            self.write(b"")
-
-    def close(self) -> None:
-        self.flush()
-        self._transport.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
