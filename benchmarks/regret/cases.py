@@ -36,6 +36,7 @@ class Case:
     counted_from: int = 0
     by_counts: bool = False  # far quicker, for prompt clicks and a policy that does not rank
     reuse: bool = False
+    priors: tuple = ()
 
     def simulation(self, policy, seed):
         """Policies with the same seed meet the same arms."""
@@ -47,6 +48,7 @@ class Case:
             reward_range=world.rewards.reward_range,
             window_ms=self.window * MS_PER_DECISION,
             half_life_ms=self.half_life and self.half_life * MS_PER_DECISION,
+            priors=self.priors,
         )
         options = {"runs": self.runs, "seed": seed, "rules": rules, "floors": np.array(self.floors)}
         simulator = CountSimulation if self.by_counts else Simulation
@@ -60,22 +62,23 @@ class Case:
 
 @dataclass(frozen=True)
 class RealTests:
-    """Each test's rates, played `repeats` times with feedback in 200 batches."""
+    """Each test's rates, played `repeats` times with feedback after each of `batches`."""
 
     tests: list
     decisions: int
     repeats: int = 1
     by_counts: bool = False
+    batches: int = 200
+    reuse: bool = False
 
     def cases(self):
         """Grouped by the number of arms, in the same order for every policy."""
         by_size = defaultdict(list)
         for rates in self.tests * self.repeats:
             by_size[len(rates)].append(rates)
-        return [
-            Case(means, self.decisions, self.decisions // 200, len(means), by_counts=self.by_counts)
-            for means in by_size.values()
-        ]
+        batch = self.decisions // self.batches
+        options = {"by_counts": self.by_counts, "reuse": self.reuse}
+        return [Case(m, self.decisions, batch, len(m), **options) for m in by_size.values()]
 
     def regrets(self, policy, seed):
         cases = enumerate(self.cases())
@@ -103,10 +106,11 @@ def with_error(regrets):
     return f"{regrets.mean():,.1f} ± {standard_error(regrets):,.1f}"
 
 
-def ratio_with_error(ours, theirs):
+def ratio_with_error(ours, theirs, digits=2):
     """Of the means, by the delta method on runs that met the same arms."""
     ratio = ours.mean() / theirs.mean()
-    return f"{ratio:.2f} ± {standard_error(ours - ratio * theirs) / theirs.mean():.2f}"
+    error = standard_error(ours - ratio * theirs) / theirs.mean()
+    return f"{ratio:.{digits}f} ± {error:.{digits}f}"
 
 
 def tail_ratio_with_error(ours, theirs):

@@ -1,5 +1,7 @@
 """What holds for each policy. A new one is checked here as soon as it is named."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -55,6 +57,9 @@ def situations(draw, needs_range):
         state.delays[draw(st.just(0) | st.integers(0, DELAY_BINS - 1))] += paid
 
     by_arm = {"min_size": arms, "max_size": arms}
+    prior = st.tuples(values, counts)
+    priors = draw(st.just([]) | st.lists(prior, **by_arm).filter(lambda p: np.array(p)[:, 1].any()))
+    rules = replace(rules, priors=tuple(priors))
     allowed = draw(st.lists(st.booleans(), **by_arm).filter(any))
     floors = draw(st.lists(st.sampled_from([0, 0, 0, 0.01, 1 / arms]), **by_arm))
     return Evidence(state, rules, NOW_MS), np.array(allowed), np.array(floors, float)

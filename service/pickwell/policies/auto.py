@@ -15,6 +15,7 @@ from pickwell.policies.base import BasePolicy, arm_count, evenly, leaders
 from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.posterior import Moments
+from pickwell.statistics.priors import with_priors
 from pickwell.statistics.shrinkage import Shrunk
 
 # The horizon is guessed as a multiple of the decisions so far, with a head start for each arm.
@@ -23,10 +24,10 @@ _HEAD_START_EVENTS = 55.0
 # A bonus's squared standard errors per unit of ln(horizon / N). A short test is best served by
 # few. The longer it has run, the longer a wrongly dropped arm would be missed, so they grow: by a
 # step as the arms mature, and slowly ever after.
-_EARLY_OPTIMISM = 0.48
-_MATURE_OPTIMISM = 0.35
-_MATURE_EVENTS_PER_ARM = 150.0
-_LASTING_OPTIMISM = 0.07
+_EARLY_OPTIMISM = 0.36
+_MATURE_OPTIMISM = 0.5
+_MATURE_EVENTS_PER_ARM = 90.0
+_LASTING_OPTIMISM = 0.04
 _LASTING_EVENTS_PER_ARM = 250.0
 # What is left of that under a half-life, which makes counts understate and lessons expire.
 _FADED_OPTIMISM = 0.15
@@ -42,6 +43,7 @@ _MOST_FOR_A_CHALLENGER = 0.8
 # This share over the root of the events so far is split evenly, so that no probability is 0.
 _EVEN_SHARE = 0.05
 _LEVELLING_ROUNDS = 6
+_LEVEL_ENOUGH = 1 + 1e-7
 
 
 class Auto(BasePolicy):
@@ -52,6 +54,7 @@ class Auto(BasePolicy):
     type: Literal["auto"] = "auto"
 
     def vector(self, evidence: Evidence, allowed: Bools) -> Floats:
+        evidence = with_priors(evidence)
         moments = Moments.of(evidence, allowed)
         belief, rate = Shrunk.of(moments, allowed, evidence.rules.reward_range), moments.event_rate
         # Pulls that are waiting narrow the bonus already: their outcomes are on the way.
@@ -98,6 +101,8 @@ def _levelling_split(*, gap: Floats, reach: Floats, count: Floats, planned: Floa
         needed = reach / (bonus * bonus)
         further = np.maximum(needed - count, 0)
         total = further.sum(-1, keepdims=True)
+        if (total < _LEVEL_ENOUGH * planned).all():
+            break
         level = level + (total - planned) / (2 * np.vecdot(further > 0, needed / bonus)[..., None])
     shares: Floats = further / total
     return shares

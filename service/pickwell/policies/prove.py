@@ -13,6 +13,7 @@ from pickwell.policies.base import BasePolicy, arm_count, evenly, leaders
 from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.posterior import Moments
+from pickwell.statistics.priors import with_priors
 from pickwell.statistics.shrinkage import Shrunk
 
 # A rival's share falls by e for each 1 / _FOCUS standard errors that it trails the closest one.
@@ -29,6 +30,7 @@ class Prove(BasePolicy):
     type: Literal["prove"] = "prove"
 
     def vector(self, evidence: Evidence, allowed: Bools) -> Floats:
+        evidence = with_priors(evidence)
         moments = Moments.of(evidence, allowed)
         belief = Shrunk.of(moments, allowed, evidence.rules.reward_range)
         leading = leaders(-belief.gap, allowed)

@@ -7,6 +7,7 @@ from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.best_arm import SERVING_CELLS, chance_of_best
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.posterior import plain_posterior
+from pickwell.statistics.priors import with_priors
 
 
 class Thompson(BasePolicy):
@@ -17,4 +18,5 @@ class Thompson(BasePolicy):
     type: Literal["thompson"] = "thompson"
 
     def vector(self, evidence: Evidence, allowed: Bools) -> Floats:
-        return chance_of_best(plain_posterior(evidence, allowed), allowed, SERVING_CELLS)
+        posterior = plain_posterior(with_priors(evidence), allowed)
+        return chance_of_best(posterior, allowed, SERVING_CELLS)

@@ -38,8 +38,11 @@ class Delay:
 
     def arrived(self, youngest_ms: Floats, oldest_ms: Floats) -> Floats:
         """For decisions spread over each span of ages, the share of their rewards that are in."""
-        to_come = 1 - _passed(youngest_ms, oldest_ms, self.window_ms)
-        return np.clip(1 - self.shares @ to_come.T, 0, 1)
+        return self.arrived_within(bins_seen(youngest_ms, oldest_ms, self.window_ms))
+
+    def arrived_within(self, seen: Floats) -> Floats:
+        """The same, from the spans' `bins_seen`."""
+        return (1 - self.shares @ (1 - seen).T).clip(0, 1)
 
     def quantile_ms(self, share: float) -> float | None:
         """The time within which this share of rewards arrives, for a single run."""
@@ -61,19 +64,17 @@ def learn(
     *,
     pulls: Floats,
     rewards: Floats,
-    youngest_ms: Floats,
-    oldest_ms: Floats,
+    seen: Floats,
     window_ms: int,
 ) -> Delay:
-    """Fit the arms' reward rates and the delays in turn. `pulls` has buckets as its first axis."""
-    passed = _passed(youngest_ms, oldest_ms, window_ms)
+    """Fit the arms' reward rates and the delays in turn. `pulls` and `seen` are by bucket."""
     shares = _normalised(counts)
     # Posted zeros are among the rewards, but not always among the timed ones.
     timed = rewards * (counts.sum(-1) / np.maximum(rewards.sum(-1), 1))[..., None]
     for _ in range(_FITTING_ROUNDS):
-        settled = np.einsum("...b,b...a->...a", shares @ passed.T, pulls)
+        settled = np.einsum("...b,b...a->...a", shares @ seen.T, pulls)
         rates = timed / np.maximum(np.maximum(settled, timed), 1)
-        exposure = np.einsum("...a,b...a->...b", rates, pulls) @ passed
+        exposure = np.einsum("...a,b...a->...b", rates, pulls) @ seen
         shares = _normalised(counts / np.maximum(exposure, _LEAST_EXPOSURE))
     return Delay(shares, window_ms)
 
@@ -84,7 +85,7 @@ def _normalised(counts: Floats) -> Floats:
     return shares
 
 
-def _passed(youngest_ms: Floats, oldest_ms: Floats, window_ms: int) -> Floats:
+def bins_seen(youngest_ms: Floats, oldest_ms: Floats, window_ms: int) -> Floats:
     """How much of each bin (columns) the average decision in each span of ages (rows) has seen."""
     edges = np.minimum(_EDGES_MS, window_ms)
     starts, widths = edges[:-1], np.maximum(np.diff(edges), 1)

@@ -1,12 +1,13 @@
 """What a state says about each arm at one moment. Each figure is worked out on first use."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
 from pickwell.statistics import delay
 from pickwell.statistics.arrays import Floats, Ints
-from pickwell.statistics.history import History, bucket_starts, bucket_widths
+from pickwell.statistics.history import History, bucket_widths
 from pickwell.statistics.rules import Rules
 from pickwell.statistics.state import PULLS, REWARDS, TOTAL, State, opened
 
@@ -29,13 +30,20 @@ class Evidence:
         """The same, after these further pulls, made just now and still waiting for a reward."""
         return Evidence(self.state, self.rules, self.now_ms, self._fresh + counts.astype(float))
 
+    def with_imagined(self, counts: Floats, sums: Floats) -> "Evidence":
+        """The same, as if these further outcomes were in, which bring the totals to `sums`."""
+        imagined = copy(self)
+        imagined.sums = sums
+        imagined.tried, imagined.settled = self.tried + counts, self.settled + counts
+        return imagined
+
     def forget_history(self) -> None:
         """Work out all that needs the age buckets, and free them: they are most of the memory."""
         _ = self.sums, self.tried, self.settled
         self.state = State(
             q=self.state.q, sums=self.state.sums, delays=self.state.delays, load_history=_forgotten
         )
-        for name in ("_buckets", "_ages_ms", "_fading"):
+        for name in ("_buckets", "_ages_ms", "_seen", "_fading"):
             vars(self).pop(name, None)
 
     @property
@@ -96,7 +104,7 @@ class Evidence:
             return rewards
         pulls: Floats = self.sums[PULLS]
         if not self._instant:
-            weights = self.delay.arrived(*self._ages_ms) * self._fading
+            weights = self.delay.arrived_within(self._seen) * self._fading
             pulls = np.einsum("...b,b...a->...a", weights, self._buckets[:, PULLS])
         return np.maximum(pulls, rewards)
 
@@ -111,13 +119,11 @@ class Evidence:
     def delay(self) -> delay.Delay:
         if self._instant:
             return delay.as_counted(self.state.delays, self.rules.window_ms)
-        youngest_ms, oldest_ms = self._ages_ms
         return delay.learn(
             self.state.delays,
             pulls=self._buckets[:, PULLS],
             rewards=self.state.sums[REWARDS],
-            youngest_ms=youngest_ms,
-            oldest_ms=oldest_ms,
+            seen=self._seen,
             window_ms=self.rules.window_ms,
         )
 
@@ -152,8 +158,13 @@ class Evidence:
     def _ages_ms(self) -> tuple[Floats, Floats]:
         """The youngest and the oldest age in each bucket."""
         starts = self.state.history.starts_ms
-        oldest = (self.now_ms - bucket_starts(starts, self.now_ms)).astype(float)
-        return np.maximum(oldest - bucket_widths(starts, self.now_ms), 0), np.maximum(oldest, 0)
+        widths = bucket_widths(starts, self.now_ms)
+        oldest = (self.now_ms - starts + starts % widths).astype(float)
+        return np.maximum(oldest - widths, 0), np.maximum(oldest, 0)
+
+    @cached_property
+    def _seen(self) -> Floats:
+        return delay.bins_seen(*self._ages_ms, self.rules.window_ms)
 
     @cached_property
     def _fading(self) -> Floats:

@@ -19,8 +19,8 @@ _WIDTHS_MS = FINEST_BUCKET_MS << np.arange(32, dtype=np.int64)
 
 def bucket_widths(times_ms: Ints, now_ms: int) -> Ints:
     """The width of the bucket that holds each time."""
-    starts = times_ms[:, None] // _WIDTHS_MS * _WIDTHS_MS
-    old_enough = now_ms - starts >= AGE_IN_WIDTHS * _WIDTHS_MS
+    starts = times_ms[:, None] & -_WIDTHS_MS  # Rounds down, since the widths are powers of two.
+    old_enough = starts <= now_ms - AGE_IN_WIDTHS * _WIDTHS_MS
     widths: Ints = _WIDTHS_MS[old_enough[:, 1:].sum(axis=1)]
     return widths
 

@@ -1,0 +1,46 @@
+"""What it costs `auto` to reuse its vector as the service does, against a new one every batch.
+
+python -m benchmarks.regret.reuse --upworthy FILE [--case NAME] [--seed 1]
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.regret import cases, changes
+from benchmarks.regret.cases import RealTests
+
+# Batches are at most a seventh of the time that a vector lasts by the end.
+LATE_ARMS = {
+    name: replace(changes.CASES[name], batch=150, runs=runs)
+    for name, runs in {
+        "best-joins": 20_000,
+        "worst-joins": 20_000,
+        "best-joins-delayed": 2000,
+        "worst-joins-delayed": 2000,
+    }.items()
+}
+UPWORTHY = {"upworthy-20k": 20_000, "upworthy-200k": 200_000}
+
+
+def main():
+    parser = cases.parser_for(__doc__, [*UPWORTHY, *LATE_ARMS])
+    parser.add_argument("--upworthy", type=Path, metavar="FILE", required=True)
+    options = parser.parse_args()
+    tests = cases.held_out_tests(options.upworthy)
+    known = {
+        name: RealTests(tests, decisions, repeats=15, by_counts=True, batches=800)
+        for name, decisions in UPWORTHY.items()
+    } | LATE_ARMS
+
+    cases.print_head("case", "fresh", "reused", "ratio")
+    for name in options.case or known:
+        fresh, reused = (
+            replace(known[name], reuse=reuse).regrets("auto", options.seed)
+            for reuse in (False, True)
+        )
+        means = cases.with_error(fresh), cases.with_error(reused)
+        cases.print_row(name, *means, cases.ratio_with_error(reused, fresh, digits=3))
+
+
+if __name__ == "__main__":
+    main()
