@@ -41,6 +41,7 @@ def calls_on(name):
         "list_changes": (READERS, None),
         "read_regret": (READERS, None),
         "read_decisions": (READERS, None),
+        "read_plan": (READERS, None),
         "read_metrics": (READERS, None),
         "read_identity": (ANYONE, None),
         "check_health": (ANYONE, None),
@@ -59,6 +60,7 @@ def test_every_route_in_the_document_admits_just_its_roles(as_role, role):
         allowed, body = calls_on(one.name)[operation["operationId"]]
         token, before = one.choose()["decision_id"], one.learned()
         url = path.format(name=one.name, key=one.name, arm="a", token=token)
+        url += "?rate=0.2&lift=4" if path == "/plan" else ""
         answer = as_role(role).request(method, url, json=body)
 
         assert set(operation.get("x-roles", allowed)) == allowed, path

@@ -13,7 +13,16 @@ from starlette.types import ASGIApp
 from pickwell.api.gateway import Gateway
 from pickwell.api.openapi import DESCRIPTION, with_problems
 from pickwell.api.problems import problem_answer
-from pickwell.api.routes import arms, clicks, decisions, experiments, ofrep, operations, reports
+from pickwell.api.routes import (
+    arms,
+    clicks,
+    decisions,
+    experiments,
+    ofrep,
+    operations,
+    plans,
+    reports,
+)
 from pickwell.api.services import Services
 from pickwell.dashboard import routes as dashboard
 from pickwell.domain.errors import PickwellError
@@ -41,7 +50,7 @@ def create_app(services: Services) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    modules = (decisions, clicks, ofrep, experiments, arms, reports, operations, dashboard)
+    modules = (decisions, clicks, ofrep, experiments, arms, reports, plans, operations, dashboard)
     for module in modules:
         routes.include_router(module.router)
 

@@ -1,20 +1,39 @@
-"""How the simulator's commands show their progress and their results."""
+"""How the simulator's commands check their options, and show their progress and results."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
+from pydantic import BaseModel, ValidationError
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Column, Table
 from rich.text import Text
+
+from pickwell.domain.errors import Code, PickwellError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same results.")]
 
 # A line's points, by its label.
 Lines = Mapping[str, Mapping[int, float]]
+
+
+def checked(model: type[Model], options: Mapping[str, Any]) -> Model:
+    """The model's fields are the command's options. One that is None was not given."""
+    given = {name: options[name] for name in model.model_fields if options[name] is not None}
+    try:
+        return model(**given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        detail = fault["msg"].removeprefix("Value error, ")
+        if path := [part for part in fault["loc"] if isinstance(part, str)]:
+            option = " ".join([f"--{path[0].replace('_', '-')}", *path[1:]])
+            detail = f"{option} cannot be {fault['input']!r}: {detail}"
+        raise PickwellError(Code.INVALID_REQUEST, f"{detail}.") from error
 
 
 def progress_bar() -> Progress:

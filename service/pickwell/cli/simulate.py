@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from pydantic import ValidationError
 from rich.markup import escape
 
 from pickwell.cli import results
@@ -107,16 +106,7 @@ def _scenario(options: dict[str, Any]) -> "Scenario":
     # Imported late, so that the other commands start without numpy and scipy.
     from pickwell.simulation.scenario import Scenario
 
-    given = {name: options[name] for name in Scenario.model_fields if options[name] is not None}
-    try:
-        return Scenario(**given)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        detail = fault["msg"].removeprefix("Value error, ")
-        if path := [part for part in fault["loc"] if isinstance(part, str)]:
-            option = " ".join([f"--{path[0].replace('_', '-')}", *path[1:]])
-            detail = f"{option} cannot be {fault['input']!r}: {detail}"
-        raise PickwellError(Code.INVALID_REQUEST, f"{detail}.") from error
+    return results.checked(Scenario, options)
 
 
 def _cell(value: str | float | None) -> str:

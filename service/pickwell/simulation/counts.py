@@ -18,6 +18,9 @@ from pickwell.statistics.history import History
 from pickwell.statistics.rules import Rules
 from pickwell.statistics.state import DELAY_BINS, PULLS, REWARDS, SQUARES, SUM_COUNT, TOTAL, State
 
+# A histogram of delays in which every reward came at once.
+_PROMPT = np.eye(DELAY_BINS)[0]
+
 
 class Counts(NamedTuple):
     """One batch, by run and arm."""
@@ -62,7 +65,7 @@ class CountSimulation:
         state = State(
             q=sums[TOTAL] / np.maximum(sums[PULLS], 1),
             sums=sums,
-            delays=np.zeros(DELAY_BINS),
+            delays=_PROMPT,
             load_history=lambda: History({}),
         )
         return Evidence(state, self.rules, now_ms=0)

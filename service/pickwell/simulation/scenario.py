@@ -26,12 +26,19 @@ MAX_EVENTS_AT_ONCE = 10_000_000
 _CURVE_POINTS = 200
 
 
+def without_percent(value: object) -> object:
+    """Makes `5%` or `5 %` into text that reads as 0.05."""
+    if isinstance(value, str) and (text := value.strip()).endswith("%"):
+        return f"{text[:-1].strip()}e-2"
+    return value
+
+
 def _split(value: object) -> object:
     """Numbers as they are typed: `0.05,0.03`, `5%, 3%` or `0.05 0.03`."""
     if not isinstance(value, str):
         return value
     words = value.replace(" %", "%").replace(",", " ").split()
-    return [f"{word[:-1]}e-2" if word.endswith("%") else word for word in words]
+    return [without_percent(word) for word in words]
 
 
 _ByArm = BeforeValidator(_split)

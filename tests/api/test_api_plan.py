@@ -1,0 +1,30 @@
+import pytest
+
+from pickwell.simulation.plan import PlanQuery, plan
+from tests.api.calls import ok, problem
+
+
+@pytest.fixture
+def client(clients, on_sqlite):
+    return clients(on_sqlite)
+
+
+def test_the_route_answers_with_the_plan(client):
+    answer = ok(client.get("/plan?rate=20%25&lift=3&tolerance=&daily_decisions=50"))
+    assert answer == plan(PlanQuery(rate=0.2, lift=3, daily_decisions=50)).model_dump()
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("", "rate is required"),
+        ("rate=2", "rate"),
+        ("rate=nan", "rate"),
+        ("rate=0.1&lift=20", "a lift of 20 % is 0.2"),
+        ("rate=0.1&arms=51", "arms"),
+        ("rate=0.1&daily_decisions=0", "daily_decisions"),
+        ("rate=0.1&days=3", "days is not a known"),
+    ],
+)
+def test_a_bad_question_is_refused_with_its_cause(client, query, cause):
+    assert cause in problem(client.get(f"/plan?{query}"), 422, "invalid_request")
