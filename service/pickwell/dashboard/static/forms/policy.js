@@ -8,7 +8,7 @@ import { input, select } from "./fields.js";
 // Those who pick any other policy know it, and get the API's own description.
 const HINTS = {
   auto: "Earns the most, by moving the traffic to what works. Proof can take long.",
-  prove: "Names a winner soonest, and earns less until you conclude.",
+  prove: "Aims to name a winner soonest, and earns less until you conclude.",
   uniform: "The classic A/B test: each arm gets the same traffic, whatever it earns.",
 };
 

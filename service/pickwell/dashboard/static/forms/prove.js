@@ -1,4 +1,4 @@
-// Switching to the policy that names a winner soonest.
+// Switching to the policy that aims to name a winner soonest.
 
 import { pathOf } from "../lib/api.js";
 import { openChangeDialog } from "../lib/dialog.js";
@@ -14,8 +14,8 @@ export const switchToProve = ({ name, policy }) =>
         "p",
         ["This changes the policy from ", h("strong", policyName(policy.type))],
         [" to ", h("strong", policyName("prove")), ", which shares the traffic between the "],
-        "leader and its closest rivals. That names a winner soonest, and earns less until you ",
-        "conclude.",
+        "leader and its closest rivals. That aims at an early proof, and earns less until you ",
+        "conclude. Against an even split, it saves time only where some arms are clearly behind.",
       ),
       h("p", "What was learned is kept, and you can switch back in the settings."),
     ],
