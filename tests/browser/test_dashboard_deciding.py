@@ -12,6 +12,7 @@ from tests.support.browsing import (
     create,
     history_of,
     open_experiment,
+    read,
     region,
     send_outcomes,
     submit,
@@ -46,6 +47,7 @@ def test_likely_ranges_come_first_and_guaranteed_ones_a_step_down(page, service,
     assert_clean(page, service)
 
 
+@pytest.mark.slow
 def test_the_next_steps_lead_from_not_yet_to_a_conclusion(page, service, client):
     rates = {"a": 0.5, "b": 0.5, "poor": 0.02, "worse": 0.01, "old": 0.02}
     options = {"policy": "uniform", "missing_reward": "ignore", "tolerance": 0.0001}
@@ -80,4 +82,33 @@ def test_the_next_steps_lead_from_not_yet_to_a_conclusion(page, service, client)
         {"winner": verdict["leader"]},
     ]
     expect(region(page, "Verdict")).to_contain_text("a safe bet, though not proven")
+    assert_clean(page, service)
+
+
+def test_the_form_for_a_new_experiment_shows_the_plan(page, service, client):
+    page.goto(service.url)
+    button(page, "New experiment").click()
+    plan = page.get_by_role("group", name="How long will it take?")
+    expect(plan).to_contain_text("Name two arms or more")
+    page.get_by_label("Name", exact=True).fill("planned")
+    page.get_by_label("Success rate today").fill("90")
+    page.get_by_label("Arms", exact=True).fill("old\nnew")
+    expect(plan).to_contain_text("That lift would take the rate past 100%.")
+
+    page.get_by_label("Visitors a day").fill("10")
+    with page.expect_response("**/plan?rate=0.2&lift=0.2&arms=2*daily_decisions=10") as answer:
+        page.get_by_label("Success rate today").fill("20")
+        page.keyboard.press("Enter")
+    [prove] = [each for each in answer.value.json()["policies"] if each["policy"] == "prove"]
+    shown = plan.get_by_role("row", name="Prove a winner").get_by_role("cell").last
+    assert numbers_in(shown)[0] == pytest.approx(prove["winner"]["days"], abs=0.5)
+
+    page.get_by_label("Success rate today").fill("-1")  # A wrong guess does not stop the creation.
+    page.get_by_label("Policy").select_option("prove")
+    page.get_by_text("More options").click()
+    page.get_by_label("Control").select_option("old")
+    page.get_by_label("Arms", exact=True).fill("newer\nold\nnew")
+    submit(page, "Create")
+    created = read(client, "planned")
+    assert (created["control"], created["policy"]) == ("old", {"type": "prove"})
     assert_clean(page, service)

@@ -6,15 +6,16 @@ import { linkTo } from "../views/parts.js";
 import { input, percentInput, percentOf, radios } from "./fields.js";
 import { armNames, newArms } from "./new-arms.js";
 import { optionFields, optionsOf, silenceField, silenceOf } from "./options.js";
+import { newPlan } from "./plan.js";
 import { policyFields, policyOf, readPolicies } from "./policy.js";
 
 const START = { policy: { type: "auto" }, reward_window_seconds: 86_400, tolerance: 0.005 };
 const REWARDS = { click: {}, amount: { reward_range: null, repeat_rewards: "sum" } };
 
 export function createExperiment() {
-  const arms = newArms();
+  const [arms, plan] = [newArms(), newPlan()];
 
-  const fields = (values, { loaded: policies }) => [
+  const fields = (values, { loaded: policies, ...context }) => [
     input("name", "Name", {
       required: true,
       autofocus: true,
@@ -26,6 +27,7 @@ export function createExperiment() {
       ["click", "A click or a sign-up", "It happens or it does not."],
       ["amount", "An amount, such as revenue", "Several rewards for one decision add up."],
     ]),
+    values.reward !== "amount" && plan.fields(values, armNames(values).length, context),
     policyFields(policies, START.policy, values),
     h(
       "details",
