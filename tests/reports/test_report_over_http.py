@@ -1,5 +1,7 @@
 """The report as a caller gets it: from a real service, right after the calls that it is about."""
 
+import time
+
 import numpy as np
 import psutil
 import pytest
@@ -108,6 +110,19 @@ def test_from_and_to_split_the_decisions(new_site):
     before, after = site.report(to=middle), site.report(**{"from": middle})
     assert (before["decisions"], before["rewards"]) == (100, 0)
     assert (after["decisions"], after["rewards"]) == (50, 50)
+
+
+def test_late_rewards_are_timed_and_name_the_window_that_they_missed(new_site):
+    site = new_site(["a", "b"], reward_window_seconds=1)
+    answers = site.post("/choose/batch", items=[{"experiment": site.name}] * 25)["items"]
+    time.sleep(1.1)
+    site.post("/reward/batch", items=[{"decision_id": each["decision_id"]} for each in answers])
+    assert [warning["code"] for warning in site.report()["warnings"]] == ["late_rewards"]
+    longer = {"reward_window_seconds": 3600}
+    site.client.patch(f"/experiments/{site.name}", json=longer).raise_for_status()
+    report = site.report()
+    assert (report["warnings"], report["missed_window_seconds"]) == ([], 1)
+    assert sum(each["late"] for each in report["delays"]) == report["late_rewards"] == 25
 
 
 def test_a_killed_reader_is_replaced(new_site, service):

@@ -14,11 +14,11 @@ def test_a_healthy_experiment_has_no_warning(new_log):
 
 
 def test_many_late_rewards(new_log):
-    log = new_log(["a", "b"])
+    log = new_log(["a", "b"], reward_window_seconds=20)
     log.split(2000, [0.2, 0.2])
-    log.split(100, [0.2, 0.2], late=True)
+    log.split(100, [0.2, 0.2], late=True, delays_ms=30_000)
     assert codes(log) == []
-    log.split(400, [0.2, 0.2], late=True)
+    log.split(400, [0.2, 0.2], late=True, delays_ms=30_000)
     assert codes(log) == ["late_rewards"]
     assert log.report().late_rewards > 60
 

@@ -5,11 +5,10 @@ import numpy as np
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import time_of
 from pickwell.reports.figures import RegretCurve, finite
-from pickwell.reports.schema import CurvePoint, DelayBin, Traffic, TrafficPoint
+from pickwell.reports.schema import CurvePoint, Traffic, TrafficPoint
 from pickwell.statistics.arrays import Floats
 from pickwell.statistics.cells import Cells, Sum, ratio, sum_by
 from pickwell.statistics.regret import regret_given
-from pickwell.statistics.state import DELAY_EDGES_MS
 
 _TRAFFIC_ARMS = 12
 # Shares of fewer decisions than this are mostly noise, unless the whole chart is that small.
@@ -72,13 +71,3 @@ def traffic(experiment: Experiment, cells: Cells) -> Traffic:
             )
         )
     return Traffic(arms=[experiment.arms[arm].name for arm in shown], points=points)
-
-
-def delays(counts: Floats) -> list[DelayBin]:
-    """From the first bin that has a reward to the last."""
-    filled = np.flatnonzero(counts)
-    edges = np.append(0, DELAY_EDGES_MS) / 1000
-    return [
-        DelayBin(from_seconds=edges[i], to_seconds=edges[i + 1], rewards=round(counts[i]))
-        for i in range(filled.min(initial=len(counts)), filled.max(initial=-1) + 1)
-    ]

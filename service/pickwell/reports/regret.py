@@ -11,6 +11,7 @@ from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import time_of, unix_ms_of
 from pickwell.reports import charts, figures
 from pickwell.reports.schema import ArmReport, RegretReport, ReportQuery
+from pickwell.reports.timing import Timing
 from pickwell.reports.verdict import chances_of_best, verdict_of
 from pickwell.reports.warnings import warnings_of
 from pickwell.statistics.arm_means import ArmMeans
@@ -31,7 +32,8 @@ def build_report(
     connection: Connection, experiment: Experiment, query: ReportQuery, now_ms: int
 ) -> RegretReport:
     """The connection must see one snapshot throughout."""
-    evidence = Evidence(checkpoints.load(connection, experiment, now_ms), experiment.rules, now_ms)
+    checkpoint = checkpoints.read(connection, experiment.generation)
+    evidence = Evidence(checkpoint.state(experiment, now_ms), experiment.rules, now_ms)
 
     reader = rollups.Reader(connection, experiment.generation)
     first_ms = reader.timeline[0].start_ms if reader.timeline else now_ms
@@ -54,7 +56,8 @@ def build_report(
     truth = figures.true_means(experiment, cells, query.true_means)
     likely = Likely(means)
     regret = figures.RegretCurve(means, likely)
-    warnings = warnings_of(experiment, lifelong.outcomes)
+    timing = Timing.read(connection, experiment, checkpoint, life)
+    warnings = warnings_of(experiment, lifelong.outcomes, timing)
     from_the_start = not decisions or cells.starts_ms[0] == first_ms
     return RegretReport(
         experiment=experiment.name,
@@ -64,6 +67,7 @@ def build_report(
         decisions=decisions,
         rewards=round(cells.sums[Sum.REWARDS].sum()),
         late_rewards=round(cells.sums[Sum.LATE].sum()),
+        missed_window_seconds=timing.missed_window_seconds,
         total_reward=means.outcomes.total.sum(),
         verdict=verdict_of(experiment, standing, chances, warnings),
         warnings=warnings,
@@ -79,7 +83,7 @@ def build_report(
         arms_caveat=_MOVING_RATE if means.base_rate.moves.any() else None,
         curve=charts.curve(cells, regret, truth),
         traffic=charts.traffic(experiment, cells),
-        delays=charts.delays(evidence.state.delays),
+        delays=timing.delays(evidence.state.delays),
     )
 
 

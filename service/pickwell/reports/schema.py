@@ -156,7 +156,9 @@ class DelayBin(Output):
     to_seconds: float
     """Where the next bin starts."""
     rewards: int
-    """How many rewards took that long to arrive."""
+    """How many rewards took that long to arrive, late and further summed ones included."""
+    late: int
+    """How many of those came after their window."""
 
 
 class Verdict(Output):
@@ -214,6 +216,8 @@ class RegretReport(Output):
     """How many of them were rewarded in time."""
     late_rewards: int
     """How many rewards came after the window, and were not learned from."""
+    missed_window_seconds: int | None
+    """The window of the newest decision that had a late reward; null if the log holds none."""
     total_reward: float
     """The sum of the rewards that came in time."""
     verdict: Verdict

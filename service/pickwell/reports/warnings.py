@@ -1,13 +1,13 @@
 """Signs that an experiment is wired or set up wrongly."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from pickwell.domain.experiment import Experiment
 from pickwell.policies.ucb import Ucb
 from pickwell.reports.schema import ReportWarning, WarningCode
+from pickwell.reports.timing import Timing
 from pickwell.statistics.cells import Sum
 from pickwell.statistics.outcomes import Outcomes
 
@@ -25,22 +25,34 @@ _NARROWEST_RADIUS = 0.25
 _SCALED_BY_RANGE = ("ucb", "successive_elimination", "exp3")
 
 
-def warnings_of(experiment: Experiment, outcomes: Outcomes) -> list[ReportWarning]:
-    found = {code: check(experiment, outcomes) for code, check in _CHECKS.items()}
+def warnings_of(experiment: Experiment, outcomes: Outcomes, timing: Timing) -> list[ReportWarning]:
+    found: dict[WarningCode, str | None] = {
+        "late_rewards": _late_rewards(experiment, timing),
+        "no_rewards": _no_rewards(outcomes),
+        "rewards_stopped": _rewards_stopped(outcomes, timing),
+        "only_successes": _only_successes(experiment, outcomes),
+        "poor_policy_fit": _poor_policy_fit(experiment, outcomes),
+        "many_choice_sets": _many_choice_sets(outcomes),
+    }
     return [ReportWarning(code=code, message=text) for code, text in found.items() if text]
 
 
-def _late_rewards(experiment: Experiment, outcomes: Outcomes) -> str | None:
-    late, in_time = outcomes.cells.sums[[Sum.LATE, Sum.REWARDS]].sum(-1)
-    if late < max(_LEAST_REWARDS, _LATE_SHARE * (late + in_time)):
+def _late_rewards(experiment: Experiment, timing: Timing) -> str | None:
+    window = experiment.reward_window_seconds
+    if timing.too_late_for(window) < max(_LEAST_REWARDS, _LATE_SHARE * timing.rewards):
         return None
-    return (
-        f"{late / (late + in_time):.0%} of the rewards came after their window and were not "
-        f"learned from. Raise reward_window_seconds, now {experiment.reward_window_seconds:,}."
+    missed = timing.missed_window_seconds
+    earlier = (
+        f", the latest after one of {missed:,} seconds," if missed not in (None, window) else ""
     )
+    slowest = math.ceil(max(timing.arrivals.longest_late_ms) / 1000)
+    return (
+        f"{timing.late / timing.rewards:.0%} of the rewards came after their window{earlier} and "
+        f"were not learned from. Raise reward_window_seconds, now {window:,}."
+    ) + (f" The slowest took {slowest:,} seconds." if slowest else "")
 
 
-def _no_rewards(_experiment: Experiment, outcomes: Outcomes) -> str | None:
+def _no_rewards(outcomes: Outcomes) -> str | None:
     cells = outcomes.cells
     decisions = cells.decisions.sum()
     if decisions < _DECISIONS_WITHOUT_ANY_REWARD or cells.sums[[Sum.REWARDS, Sum.LATE]].any():
@@ -48,10 +60,10 @@ def _no_rewards(_experiment: Experiment, outcomes: Outcomes) -> str | None:
     return f"None of {decisions:,.0f} decisions has had a reward. Check that your app posts them."
 
 
-def _rewards_stopped(_experiment: Experiment, outcomes: Outcomes) -> str | None:
+def _rewards_stopped(outcomes: Outcomes, timing: Timing) -> str | None:
     cells = outcomes.cells
     rewards = cells.by_period(cells.sums[Sum.REWARDS] + cells.sums[Sum.LATE])
-    if rewards.sum() < _LEAST_REWARDS:
+    if rewards.sum() < _LEAST_REWARDS or timing.is_usual_gap(outcomes.now_ms):
         return None
     since = np.flatnonzero(rewards)[-1] + 1
     due = cells.decisions * outcomes.arrived
@@ -94,7 +106,7 @@ def _poor_policy_fit(experiment: Experiment, outcomes: Outcomes) -> str | None:
     )
 
 
-def _many_choice_sets(_experiment: Experiment, outcomes: Outcomes) -> str | None:
+def _many_choice_sets(outcomes: Outcomes) -> str | None:
     cells = outcomes.cells
     share = cells.sums[Sum.PULLS, cells.mixed].sum() / max(cells.decisions.sum(), 1)
     if share < _MIXED_SHARE:
@@ -103,13 +115,3 @@ def _many_choice_sets(_experiment: Experiment, outcomes: Outcomes) -> str | None
         f"{share:.0%} of the decisions had sets of eligible arms too varied to keep apart. Their "
         "regret is approximate, with a wider range, and the verdict leaves them out."
     )
-
-
-_CHECKS: dict[WarningCode, Callable[[Experiment, Outcomes], str | None]] = {
-    "late_rewards": _late_rewards,
-    "no_rewards": _no_rewards,
-    "rewards_stopped": _rewards_stopped,
-    "only_successes": _only_successes,
-    "poor_policy_fit": _poor_policy_fit,
-    "many_choice_sets": _many_choice_sets,
-}

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from pickwell.statistics.arrays import Bools, Floats, Ints
 from pickwell.statistics.best_arm import Gaussian, expected_loss
+from pickwell.statistics.cells import Sum
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.hierarchy import Hierarchy, Measured
 from pickwell.statistics.outcomes import scatter
@@ -27,8 +28,10 @@ Objection = Literal["rewards_due", "not_compared", "lead_changed", "few_rewards"
 def objections(standing: Standing, tolerance: float) -> dict[Objection, Bools]:
     """By run, what speaks against concluding with the leader. It is safe where nothing does."""
     outcomes, comparison, active = standing.means.outcomes, standing.comparison, standing.active
-    settled = outcomes.share_in * outcomes.count
-    mostly_in = np.vecdot(settled, active) >= _LEAST_SHARE_IN * np.vecdot(outcomes.count, active)
+    cells = outcomes.cells
+    pulls = cells.sums[Sum.PULLS] * active[cells.arm]
+    settled = np.maximum(pulls * outcomes.arrived[..., cells.period], cells.sums[Sum.REWARDS])
+    mostly_in = np.vecdot(settled, active[cells.arm]) >= _LEAST_SHARE_IN * pulls.sum(-1)
     enough = has_enough_rewards(standing.measured.nonzero, active) | standing.has_winner
     return {
         "rewards_due": ~mostly_in | (outcomes.least_visible[..., 0] == 0),
