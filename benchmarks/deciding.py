@@ -272,7 +272,7 @@ def main():
     parser.add_argument("--forecasts", type=float, default=0.3, help="the share of runs with one")
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     print_case, cases, columns = TABLES[options.table]
     available = [name for name in cases if options.upworthy or "upworthy" not in name]
     if unknown := set(options.cases) - set(available):

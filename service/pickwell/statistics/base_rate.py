@@ -14,6 +14,8 @@ from pickwell.statistics.cells import ratio
 from pickwell.statistics.outcomes import Outcomes, Pooled
 
 _PERIODS_IN_A_SPELL = 6
+# A lasting step, or a keener audience, shows sooner in a few long spells than in many short ones.
+_LONG_SPELLS = (1, 4)
 _FALSE_ALARMS = 0.002
 # A stratum's surprise is damped by this many typical rewards.
 _DAMPING_REWARDS = 2.0
@@ -39,10 +41,12 @@ def base_rate(outcomes: Outcomes) -> BaseRate:
     pooled = outcomes.pooled(outcomes.finest_spells // _PERIODS_IN_A_SPELL)
     floor = ratio(pooled.total, pooled.settled).min(-1, keepdims=True, initial=0)
     above = pooled.total - floor * pooled.settled
-    variance = ratio(outcomes.scatter, pooled.by_arm(pooled.settled))[..., pooled.arm]
-    noise = pooled.by_stratum(pooled.settled * variance)
+    noise = _noise(outcomes, pooled)
 
-    moves = _is_moving(pooled, above, noise, outcomes.unit)
+    moves = _is_moving(outcomes, pooled, floor)
+    progress = ratio(cells.decisions.cumsum() - cells.decisions, cells.decisions.sum())
+    for spells in _LONG_SPELLS:
+        moves |= _is_moving(outcomes, outcomes.pooled((spells * progress).astype(np.int64)), floor)
     levels, worth = np.ones(noise.shape), np.ones(outcomes.count.shape)
     if moves.any():
         levels = np.where(moves, _fit(pooled, above, noise), levels)
@@ -50,8 +54,19 @@ def base_rate(outcomes: Outcomes) -> BaseRate:
     return BaseRate(moves, floor, levels[..., pooled.new_stratum[cells.stratum]], worth)
 
 
-def _is_moving(pooled: Pooled, above: Floats, noise: Floats, unit: Floats) -> Bools:
+def _noise(outcomes: Outcomes, pooled: Pooled) -> Floats:
+    """The variance of each stratum's total."""
+    variance = ratio(outcomes.scatter, pooled.by_arm(pooled.settled))[..., pooled.arm]
+    return pooled.by_stratum(pooled.settled * variance)
+
+
+def _is_moving(outcomes: Outcomes, pooled: Pooled, floor: Floats) -> Bools:
     """A chi-squared test in which strata with few rewards count for less."""
+    above, noise, unit = (
+        pooled.total - floor * pooled.settled,
+        _noise(outcomes, pooled),
+        outcomes.unit,
+    )
     means = ratio(pooled.by_arm(above), pooled.by_arm(pooled.settled))
     surprise = pooled.by_stratum(above - pooled.settled * means[..., pooled.arm])
     damped = noise + _DAMPING_REWARDS * unit * unit

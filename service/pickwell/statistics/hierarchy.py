@@ -103,17 +103,18 @@ class Hierarchy:
             self._origin + self._scale * mean[..., 0, :], self._scale * deviation[..., 0, :]
         )
 
-    def draws(self, count: int) -> Floats:
+    def draws(self, count: int, least_spread: float = 0.0) -> Floats:
         """Sets of true means, by draw and arm. The seed is fixed, so that a report holds still."""
+        spreads = np.maximum(_SPREADS, least_spread)
         noise = np.random.default_rng(0).standard_normal((count, self._mean.shape[-1] + 1))
         marks = (np.arange(count) + 0.5) / count
         drawn = (marks[:, None] > self._chances.cumsum(-1)[..., None, :-1]).sum(-1, keepdims=True)
         reliance, centre, centre_variance = (
-            np.take_along_axis(values, drawn, -2) for values in self._fit(_SPREADS[:, None])
+            np.take_along_axis(values, drawn, -2) for values in self._fit(spreads[:, None])
         )
         centre = centre + np.sqrt(centre_variance) * noise[:, -1:]
         own = (1 - reliance) * (self._mean - centre)
-        means = centre + own + np.sqrt(reliance) * _SPREADS[drawn] * noise[:, :-1]
+        means = centre + own + np.sqrt(reliance) * spreads[drawn] * noise[:, :-1]
         return self._origin[..., None] + self._scale[..., None] * means
 
     def _fit(self, spread: Floats) -> tuple[Floats, Floats, Floats]:

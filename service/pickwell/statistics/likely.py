@@ -16,6 +16,9 @@ from pickwell.statistics.regret import regret_given
 _ENDS = (0.025, 0.975)
 # A large experiment gets fewer draws, so that draws times cells stay near the budget.
 _MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 2_000, 200, 400_000
+# Arms that look alike by chance make the model too sure that nothing was gained or lost. So a
+# gain's range also covers what it would be if the arms were at least this far apart.
+_WIDE_SPREAD = 0.5
 
 
 class Likely:
@@ -26,7 +29,9 @@ class Likely:
         self._cells = means.outcomes.cells.by_choice_set(means.base_rate.level)
         size = max(len(self._cells.arm), self._cells.arm_count)
         count = min(max(_BUDGET // size, _LEAST_DRAWS), _MOST_DRAWS)
-        self._draws = np.clip(Hierarchy(means.measured()).draws(count), *means.limits)
+        model = Hierarchy(means.measured())
+        self._draws = np.clip(model.draws(count), *means.limits)
+        self._draws_apart = np.clip(model.draws(count, _WIDE_SPREAD), *means.limits)
         self._scale_is_known = means.scale_is_known
 
     def regret(self) -> tuple[Floats, Floats]:
@@ -35,7 +40,11 @@ class Likely:
 
     def gain(self, extra_pulls: Floats) -> tuple[Floats, Floats]:
         """Of serving each arm this much more often. The extra pulls add up to 0."""
-        return self._range(np.matvec(self._draws - self._draws[..., :1], extra_pulls))
+        (low, high), (low_apart, high_apart) = (
+            self._range(np.matvec(draws - draws[..., :1], extra_pulls))
+            for draws in (self._draws, self._draws_apart)
+        )
+        return np.minimum(low, low_apart), np.maximum(high, high_apart)
 
     def _range(self, by_draw: Floats) -> tuple[Floats, Floats]:
         outcomes = self._outcomes
