@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.upworthy import load_rates
-from benchmarks.verdict import Case, Timeline, daily, doubling, percent, simulation_of
+from benchmarks.verdict import Case, Timeline, daily, doubling, percent, simulation_of, steady
 from pickwell.policies import step
 from pickwell.reports.forecast import outcomes_needed
 from pickwell.simulation.world import NEVER, Sales
@@ -104,8 +104,8 @@ def play(trial, runs, seed):
         joins = np.where(offers[audience], 0, NEVER)
         simulation.world = replace(simulation.world, means=means * level, joins=joins)
         size = min(batch_after(done, 0.04), edges[edges > done].min() - done)
-        if case.base_rate is daily:
-            size = min(size, case.decisions // 100)
+        if case.base_rate is not steady:  # so that periods merge, and a move falls within one
+            size = min(size, case.decisions // 300)
         (batch,) = simulation.play(done + size, size)
         timeline.add(batch, audience)
         served += level * np.bincount(batch.pulls.cells, minlength=served.size).reshape(runs, -1)

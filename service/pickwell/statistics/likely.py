@@ -15,9 +15,9 @@ from pickwell.statistics.regret import regret_given
 
 _ENDS = (0.025, 0.975)
 # A large experiment gets fewer draws, so that draws times cells stay near the budget.
-_MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 2_000, 200, 400_000
+_MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 2_000, 200, 200_000
 # Arms that look alike by chance make the model too sure that nothing was gained or lost. So a
-# gain's range also covers what it would be if the arms were at least this far apart.
+# range also covers what it would be if the arms were at least this far apart.
 _WIDE_SPREAD = 0.5
 
 
@@ -30,25 +30,23 @@ class Likely:
         size = max(len(self._cells.arm), self._cells.arm_count)
         count = min(max(_BUDGET // size, _LEAST_DRAWS), _MOST_DRAWS)
         model = Hierarchy(means.measured())
-        self._draws = np.clip(model.draws(count), *means.limits)
-        self._draws_apart = np.clip(model.draws(count, _WIDE_SPREAD), *means.limits)
+        draws = np.stack([model.draws(count), model.draws(count, _WIDE_SPREAD)], axis=-3)
+        self._draws = np.clip(draws, *means.limits)
         self._scale_is_known = means.scale_is_known
 
     def regret(self) -> tuple[Floats, Floats]:
-        for_each_draw = replace(self._cells, sums=self._cells.sums[..., None, :])
+        for_each_draw = replace(self._cells, sums=self._cells.sums[..., None, None, :])
         return self._range(regret_given(for_each_draw, self._draws).sum(-1))
 
     def gain(self, extra_pulls: Floats) -> tuple[Floats, Floats]:
         """Of serving each arm this much more often. The extra pulls add up to 0."""
-        (low, high), (low_apart, high_apart) = (
-            self._range(np.matvec(draws - draws[..., :1], extra_pulls))
-            for draws in (self._draws, self._draws_apart)
-        )
-        return np.minimum(low, low_apart), np.maximum(high, high_apart)
+        beyond_first = self._draws - self._draws[..., :1]
+        return self._range(np.matvec(beyond_first, extra_pulls[..., None, :]))
 
     def _range(self, by_draw: Floats) -> tuple[Floats, Floats]:
         outcomes = self._outcomes
-        least, most = np.quantile(by_draw, _ENDS, axis=-1, keepdims=True)
+        lows, highs = np.quantile(by_draw, _ENDS, axis=-1)
+        least, most = lows.min(-1, keepdims=True), highs.max(-1, keepdims=True)
         settled, count = (x.sum(-1, keepdims=True) for x in (outcomes.settled, outcomes.count))
         least, most = outcomes.with_unseen_delays(least, most, ratio(settled, count, otherwise=1))
         told = self._scale_is_known & outcomes.nonzero.any(-1, keepdims=True)
