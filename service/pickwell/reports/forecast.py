@@ -24,6 +24,8 @@ from pickwell.statistics.stopping import safe_in_simulation
 _MOST_FUTURES, _LEAST_FUTURES, _BUDGET = 64, 3, 512
 # The first batch is this share of the decisions so far, and the last some thousand times as many.
 _FIRST_BATCH, _GROWTH, _BATCHES = 0.02, 1.4, 32
+# Futures are looked at far less often than a real experiment, so their median would be too late.
+_SHARE_STOPPED = 0.35
 
 
 def decisions_needed(experiment: Experiment, standing: Standing) -> int | None:
@@ -66,7 +68,7 @@ def outcomes_needed(
         sums = kept * sums + np.stack([pulls, earned, pulls * now.variance, pulls * reward_rate])
         evidence = _as_evidence(sums, rules)
         stopped |= safe_in_simulation(evidence, active, experiment.tolerance)[0]
-        if stopped.mean() >= 0.5:
+        if stopped.mean() >= _SHARE_STOPPED:
             return played + batch / 2
         played, batch = played + batch, batch * _GROWTH
     return None

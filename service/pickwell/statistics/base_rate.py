@@ -13,10 +13,11 @@ from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.cells import ratio, sum_by
 from pickwell.statistics.outcomes import Outcomes, Pooled
 
-# A quick cycle shows only in short spells. A lasting step, or a keener audience, shows sooner in a
-# few long ones. So the run is also tested in this many parts.
-_LONG_SPELLS = (1, 4, 24)
-_FALSE_ALARMS = 0.002  # of each test
+# A quick cycle shows only in short spells. A slow one, or a keener audience, shows sooner in long
+# ones. So the run is also tested in this many parts.
+_LONG_SPELLS = (1, 24)
+_FALSE_ALARMS = 0.002  # of each such test
+_STEP_ERRORS = 3.0
 # A stratum's surprise is damped by this many typical rewards.
 _DAMPING_REWARDS = 2.0
 # All levels together are drawn towards 1 by this many, which settles what the data leave open.
@@ -41,7 +42,7 @@ def base_rate(outcomes: Outcomes) -> BaseRate:
     cells = outcomes.cells
     pooled = outcomes.pooled(outcomes.finest_spells)
     floor = ratio(pooled.total, pooled.settled).min(-1, keepdims=True, initial=0)
-    moves = _is_moving(outcomes, pooled, floor)
+    moves = _has_stepped(outcomes, pooled, floor) | _is_moving(outcomes, pooled, floor)
     progress = ratio(cells.decisions.cumsum() - cells.decisions, cells.decisions.sum())
     for spells in _LONG_SPELLS:
         moves |= _is_moving(outcomes, outcomes.pooled((spells * progress).astype(np.int64)), floor)
@@ -70,6 +71,20 @@ def _is_moving(outcomes: Outcomes, pooled: Pooled, floor: Floats) -> Bools:
     score = ratio(surprise * surprise, damped).sum(-1, keepdims=True)
     moving: Bools = score > chdtri(freedom, _FALSE_ALARMS)
     return moving
+
+
+def _has_stepped(outcomes: Outcomes, pooled: Pooled, floor: Floats) -> Bools:
+    """A score test for a lasting change, at whichever time suits it best.
+
+    Only arms that were served both before and after add to the noise. So it still sees a step that
+    comes with a shift of the traffic, most of which passes for the favoured arm's merit.
+    """
+    count = pooled.by_arm(pooled.settled)[..., None, :]
+    before = ratio(pooled.by_spell(pooled.settled).cumsum(-2), count)
+    earned = pooled.by_spell(pooled.total - floor * pooled.settled).cumsum(-2)
+    surprise = (earned - before * earned[..., -1:, :]).sum(-1)
+    noise = np.matvec(before * (1 - before), outcomes.scatter) + _DAMPING_REWARDS * outcomes.unit**2
+    return np.asarray((ratio(surprise**2, noise) > _STEP_ERRORS**2).any(-1, keepdims=True))
 
 
 class _Fit:

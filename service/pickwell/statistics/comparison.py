@@ -12,7 +12,7 @@ import numpy as np
 
 from pickwell.statistics.arm_means import UNSEEN_SIZE
 from pickwell.statistics.arrays import Bools, Floats, Ints
-from pickwell.statistics.cells import ratio, sum_by
+from pickwell.statistics.cells import ratio
 from pickwell.statistics.outcomes import Outcomes, Pooled, scatter
 from pickwell.statistics.sequences import ERROR_RATE, sum_radius
 
@@ -50,7 +50,7 @@ def compare(outcomes: Outcomes, leader: Ints) -> Comparison:
         )
 
     radius += _since(pairs.confounding())
-    excess = _since(pairs.by_spell(pairs.excess))
+    excess = _since(pooled.by_spell(pairs.excess))
     weight = pooled.by_arm(pairs.weight)
     return Comparison(
         comparable=weight > 0,
@@ -90,8 +90,8 @@ class _Pairs:
         together = scatter(self._both, both_total, own_squares + squares)
         own = np.clip(own, 0, together)
         unbiased = ratio(self._both, self._both - 1)
-        seen = _since(self.by_spell(unbiased * (rest**2 * own + share**2 * (together - own))))
-        expected = _since(self.by_spell(unbiased * share * rest * together))
+        seen = _since(pooled.by_spell(unbiased * (rest**2 * own + share**2 * (together - own))))
+        expected = _since(pooled.by_spell(unbiased * share * rest * together))
         # The squares alone are the safer figure where the arms differ in spread.
         return np.maximum((seen + 2 * expected) / 3, seen)
 
@@ -104,7 +104,7 @@ class _Pairs:
         pooled = self.pooled
         offered = (self._leaders(np.ones(self._count.shape)) > 0) & ~pooled.mixed
         both, own, total, squares = (
-            self.by_spell(offered * values)
+            pooled.by_spell(offered * values)
             for values in (
                 self._both,
                 self._count,
@@ -126,15 +126,7 @@ class _Pairs:
         move = np.abs(np.subtract(*either_side(ratio(total, both))))
         noise = np.sqrt(np.add(*either_side(ratio(scatter(both, total, squares), both * both))))
         faked: Floats = both * shift * np.maximum(move - _NOISE_ERRORS * noise, 0) / 4
-        return faked * (self.by_spell(self.weight) > 0)
-
-    def by_spell(self, values: Floats) -> Floats:
-        """A table of spells, then arms."""
-        pooled = self.pooled
-        spells = int(pooled.spell.max(initial=0)) + 1
-        slots = pooled.spell * pooled.arm_count + pooled.arm
-        sums = sum_by(slots, values, spells * pooled.arm_count)
-        return sums.reshape(*values.shape[:-1], spells, pooled.arm_count)
+        return faked * (pooled.by_spell(self.weight) > 0)
 
     def _leaders(self, values: Floats) -> Floats:
         return self.pooled.by_stratum(values * self._is_leader)[..., self.pooled.stratum]

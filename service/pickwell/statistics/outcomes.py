@@ -46,6 +46,12 @@ class Pooled:
     def by_stratum(self, values: Floats) -> Floats:
         return sum_by(self.stratum, values, self.strata)
 
+    def by_spell(self, values: Floats) -> Floats:
+        """A table of spells, then arms."""
+        spells = int(self.spell.max(initial=0)) + 1
+        sums = sum_by(self.spell * self.arm_count + self.arm, values, spells * self.arm_count)
+        return sums.reshape(*values.shape[:-1], spells, self.arm_count)
+
 
 class Outcomes:
     """Figures by arm lie along the last axis. `evidence` supplies the rules and the delays.
