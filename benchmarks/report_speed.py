@@ -21,21 +21,24 @@ from pickwell.domain.fields import time_of
 from pickwell.reports.regret import build_report
 from pickwell.reports.schema import ReportQuery
 from pickwell.simulation.run import START_MS
-from tests.support.report_log import decision, experiment_with, reward_for
+from tests.support.report_log import decision, experiment_with, reward_for, update_checkpoint
 
 LIFE_MS = 30 * rollups.DAY_MS
 END_MS = START_MS + LIFE_MS
 BATCH = 2_000  # a tenth of a second at 20,000 events a second
 MEAN_DELAY_MS = 600_000
-QUERIES = {
-    "whole life": ReportQuery(),
-    "last 7 days": ReportQuery(start=time_of(END_MS - 7 * rollups.DAY_MS)),
+LAST_WEEK = ReportQuery(start=time_of(END_MS - 7 * rollups.DAY_MS))
+# A query and a tolerance. While it is not safe to conclude, the report also makes a forecast.
+REPORTS = {
+    "whole life": (ReportQuery(), 0.5),
+    "whole life, with a forecast": (ReportQuery(), 1e-7),
+    "last 7 days, with a forecast": (LAST_WEEK, 1e-7),
 }
 
 
 def batches(logged, count, arms, set_count, rng):
     """Even traffic over each decision's choices, which fills every cell, and delayed clicks."""
-    rates = np.linspace(0.02, 0.05, arms)
+    rates = np.append(np.linspace(0.02, 0.05, arms - 1), 0.05)  # a tie, so that no winner comes
     offers = rng.random((set_count, arms)) < 0.5
     offers[0] = offers[:, 0] = True
     choices, sizes = [encode_choices(row) for row in offers], offers.sum(1)
@@ -67,9 +70,14 @@ def fill(database, experiment, count, options):
         logged = checkpoints.read(connection, generation).decisions
     for made, rewarded in batches(logged, count, options.arms, options.eligible_sets, rng):
         with database.write() as connection:
-            log.append(connection, {generation: (made, rewarded)})
+            if not options.without_log:
+                log.append(connection, {generation: (made, rewarded)})
             started = time.process_time()
-            checkpoints.advance(connection, generation, experiment.rules)
+            if options.without_log:
+                rollups.add(connection, generation, made, rewarded)
+                update_checkpoint(connection, experiment, made, rewarded, made[-1].decided_ms)
+            else:
+                checkpoints.advance(connection, generation, experiment.rules)
             seconds += time.process_time() - started
         events += len(made) + len(rewarded)
     if events:
@@ -88,10 +96,11 @@ def run(database, options):
     database.migrate()
     names = [f"arm {number}" for number in range(options.arms)]
     counts = options.decisions // 10, options.decisions
-    experiments = [experiment_with(names, generation) for generation in (1, 2)]
+    experiments = [experiment_with(names, generation, control=names[0]) for generation in (1, 2)]
     for experiment, count in zip(experiments, counts, strict=True):
         fill(database, experiment, count, options)
-    for label, query in QUERIES.items():
+    for label, (query, tolerance) in REPORTS.items():
+        experiments = [each.model_copy(update={"tolerance": tolerance}) for each in experiments]
         times = [[report_ms(database, each, query) for each in experiments] for _ in range(21)]
         small, large = np.median(times, axis=0)
         print(
@@ -106,6 +115,7 @@ def main():
     parser.add_argument("--arms", type=int, default=10)
     parser.add_argument("--eligible-sets", type=int, default=1)
     parser.add_argument("--database-url")
+    parser.add_argument("--without-log", action="store_true", help="fill only what a report reads")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -56,7 +56,7 @@ def log_with_late_rewards(new_log):
     made = log.serve(np.arange(127) % 2, 1, delays_ms=72 * HOUR_MS, late=True)
     with log.database.write() as connection:
         rows = [each._replace(pull=pull) for pull, each in enumerate(made)]
-        raw_log.append_decisions(connection, log.experiment.generation, 0, rows)
+        raw_log.append(connection, {log.experiment.generation: (rows, [])})
     return log
 
 

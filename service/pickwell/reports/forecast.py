@@ -1,7 +1,7 @@
 """How many more decisions it takes until concluding is safe, by playing the experiment forward.
 
 Each future draws true means from the model of the likely ranges, and lets the experiment's own
-policy share out ever larger batches. The forecast is the median of the futures.
+policy share out ever larger batches. The forecast is when enough futures have stopped.
 """
 
 import math
@@ -25,11 +25,11 @@ _MOST_FUTURES, _LEAST_FUTURES, _BUDGET = 64, 3, 512
 # The first batch is this share of the decisions so far, and the last some thousand times as many.
 _FIRST_BATCH, _GROWTH, _BATCHES = 0.02, 1.4, 32
 # Futures are looked at far less often than a real experiment, so their median would be too late.
-_SHARE_STOPPED = 0.35
+_SHARE_STOPPED = 0.3
 
 
 def decisions_needed(experiment: Experiment, standing: Standing) -> int | None:
-    """None if half of the futures do not get there."""
+    """None if too few of the futures get there."""
     outcomes = standing.means.outcomes
     cells, half_life_ms = outcomes.cells, outcomes.rules.half_life_ms
     if cells.arm_count > len(experiment.arms):

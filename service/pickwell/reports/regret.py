@@ -23,7 +23,7 @@ from pickwell.statistics.outcomes import Outcomes
 from pickwell.statistics.standing import Standing
 
 _MOVING_RATE = (
-    "Rewards come more readily at some times, or from some audiences, than others. Each arm's "
+    "Rewards seem to come more readily at some times, or from some audiences. Each arm's "
     "estimate and interval are corrected for that by a fit, so the intervals are approximate."
 )
 
@@ -32,7 +32,7 @@ def build_report(
     connection: Connection, experiment: Experiment, query: ReportQuery, now_ms: int
 ) -> RegretReport:
     """The connection must see one snapshot throughout."""
-    checkpoint = checkpoints.read(connection, experiment.generation)
+    checkpoint = checkpoints.current(connection, experiment)
     evidence = Evidence(checkpoint.state(experiment, now_ms), experiment.rules, now_ms)
 
     reader = rollups.Reader(connection, experiment.generation)
