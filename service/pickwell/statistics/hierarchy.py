@@ -114,7 +114,7 @@ class Hierarchy:
         )
         centre = centre + np.sqrt(centre_variance) * noise[:, -1:]
         own = (1 - reliance) * (self._mean - centre)
-        means = centre + own + np.sqrt(reliance) * spreads[drawn] * noise[:, :-1]
+        means: Floats = centre + own + np.sqrt(reliance) * spreads[drawn] * noise[:, :-1]
         return self._origin[..., None] + self._scale[..., None] * means
 
     def _fit(self, spread: Floats) -> tuple[Floats, Floats, Floats]:
