@@ -45,7 +45,7 @@ $(BIN)/pip:
 	@$(INSTALL) -e .
 	@touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing Pickwell and its test tools into .venv"
-	$(INSTALL) -e ".[dev]"
+.venv/.dev: pyproject.toml clients/python/pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Pickwell, its Python client and the test tools into .venv"
+	$(INSTALL) -e ".[dev]" -e clients/python
 	@touch $@ .venv/.run

@@ -1,0 +1,26 @@
+"""The Python client for Pickwell: `Pickwell` blocks, and `AsyncPickwell` is for asyncio."""
+
+from pickwell_client._clients import AsyncPickwell, Pickwell
+from pickwell_client._errors import PickwellError, RefusedError, UnavailableError
+from pickwell_client._types import (
+    Arm,
+    Choice,
+    Experiment,
+    Fallback,
+    RewardResult,
+    Slot,
+)
+
+__all__ = [
+    "Arm",
+    "AsyncPickwell",
+    "Choice",
+    "Experiment",
+    "Fallback",
+    "Pickwell",
+    "PickwellError",
+    "RefusedError",
+    "RewardResult",
+    "Slot",
+    "UnavailableError",
+]

@@ -1,0 +1,239 @@
+"""Every call of the client, written once for both of its forms."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import fields, replace
+from decimal import Decimal
+from types import EllipsisType
+from typing import Any, Unpack, cast
+from urllib.parse import quote
+from uuid import uuid4
+
+from pickwell_client._connection import Connection, error_of, without_none
+from pickwell_client._errors import PickwellError, RefusedError, UnavailableError
+from pickwell_client._types import (
+    ArmFigures,
+    Choice,
+    ChooseOptions,
+    Experiment,
+    ExperimentFacts,
+    Fallback,
+    Identifier,
+    RewardResult,
+    Slot,
+)
+
+CHOOSE_SECONDS = 1.0
+OTHER_SECONDS = 10.0
+
+_log = logging.getLogger("pickwell_client")
+
+
+class Calls:
+    """Each `timeout` is in seconds, and covers a request with all its retries."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def choose(
+        self,
+        experiment: str,
+        *,
+        fallback: str | Fallback,
+        timeout: float = CHOOSE_SECONDS,
+        **options: Unpack[ChooseOptions],
+    ) -> Choice:
+        """The arm to show. If Pickwell gives none within `timeout` seconds, it is `fallback`.
+
+        Neither an outage nor a refusal raises. The cause is logged, and is the choice's `error`.
+        """
+        fallback_choice = _fallback_choice(experiment, fallback)
+        request = self._connection.request("POST", "/choose", {"experiment": experiment, **options})
+        try:
+            return await self._connection.send_once(request, _read_choice, timeout)
+        except PickwellError as error:
+            return _fall_back(fallback_choice, error)
+
+    async def choose_batch(
+        self,
+        slots: Iterable[Slot],
+        *,
+        distinct: bool = False,
+        partial: bool = False,
+        timeout: float = CHOOSE_SECONDS,
+    ) -> list[Choice]:
+        """A choice for each slot, in order, from one request. It falls back as `choose` does.
+
+        With `distinct`, Pickwell serves no arm twice. With `partial`, a slot that cannot be filled
+        falls back alone; without it, they all do.
+        """
+        items: list[dict[str, Any]] = [dict(slot) for slot in slots]
+        fallbacks = [_fallback_choice(item["experiment"], item.pop("fallback")) for item in items]
+        if not items:
+            return []
+
+        def read(answer: Any) -> list[Choice]:
+            return [
+                _fall_back(fallback_choice, error_of(item["error"]))
+                if "error" in item
+                else _read_choice(item)
+                for fallback_choice, item in zip(fallbacks, answer["items"], strict=True)
+            ]
+
+        body = {"items": items, "distinct": distinct, "partial": partial}
+        request = self._connection.request("POST", "/choose/batch", body)
+        try:
+            return await self._connection.send_once(request, read, timeout)
+        except PickwellError as error:
+            return [_fall_back(fallback_choice, error) for fallback_choice in fallbacks]
+
+    async def reward(
+        self,
+        decision: Choice | str | None = None,
+        value: float | Decimal | EllipsisType = ...,
+        *,
+        metric: str | None = None,
+        experiment: str | None = None,
+        subject: Identifier | None = None,
+        arm: str | None = None,
+        idempotency_key: Identifier | None = None,
+        timeout: float = OTHER_SECONDS,
+    ) -> RewardResult:
+        """Post what a decision earned: a click, if `value` is left out. It counts once.
+
+        `decision` is a choice or its `decision_id`. For one that was not counted, such as a
+        fallback, nothing is sent. In its place, give `experiment` with `subject` or `arm`.
+        """
+        decision_id = decision.decision_id if isinstance(decision, Choice) else decision or None
+        if decision_id is None and subject is None and arm is None:
+            if decision is None and experiment is not None:
+                raise ValueError("With experiment, give subject or arm.")
+            return RewardResult(status="uncounted")
+        key = str(uuid4() if idempotency_key is None else idempotency_key)
+        target = {
+            "decision_id": decision_id,
+            "experiment": experiment,
+            "subject": subject,
+            "arm": arm,
+        }
+        body = without_none(target | {"metric": metric, "idempotency_key": key})
+        # A None goes out as null and is refused, so that a missing price never passes for a click.
+        if value is not ...:
+            body["reward"] = value
+        request = self._connection.request("POST", "/reward", body)
+        try:
+            return await self._connection.send_with_retries(request, _read_reward, timeout)
+        except UnavailableError as error:
+            error.idempotency_key = key
+            raise
+
+    async def get_experiment(self, name: str, *, timeout: float = OTHER_SECONDS) -> Experiment:
+        """An experiment's definition, with what each arm has earned."""
+        request = self._connection.request("GET", _path_of(name))
+        return await self._connection.send_with_retries(request, _read_experiment, timeout)
+
+    async def get_report(self, name: str, *, timeout: float = OTHER_SECONDS) -> dict[str, Any]:
+        """An experiment's report: its verdict, its regret and its warnings."""
+        request = self._connection.request("GET", f"{_path_of(name)}/regret")
+        return await self._connection.send_with_retries(request, dict, timeout)
+
+    async def list_experiments(
+        self, q: str | None = None, *, status: str | None = None, timeout: float = OTHER_SECONDS
+    ) -> list[Experiment]:
+        """All experiments that the key can see, or those with every word of `q` and this status."""
+
+        def read(page: Any) -> tuple[list[Experiment], str | None]:
+            return page["items"], page["next"]
+
+        experiments: list[Experiment] = []
+        cursor: str | None = None
+        while True:
+            query = {"q": q, "status": status, "cursor": cursor}
+            request = self._connection.request("GET", "/experiments", query=query)
+            items, cursor = await self._connection.send_with_retries(request, read, timeout)
+            experiments += items
+            if cursor is None:
+                return experiments
+
+    async def apply_experiment(
+        self,
+        definition: Mapping[str, Any],
+        *,
+        dry_run: bool = False,
+        timeout: float = OTHER_SECONDS,
+    ) -> Experiment:
+        """Create the experiment, or make it as `definition` says. Arms left out are retired.
+
+        `definition` may be an experiment that you read and edited. If someone else has changed it
+        since, the call is refused as `precondition_failed`. With `dry_run` nothing changes, and
+        the answer's `change` tells what would.
+        """
+        path, body = _path_of(definition["name"]), _settable_fields(definition)
+
+        async def put(*, dry_run: bool, version: int | None) -> Experiment:
+            query = {"dry_run": True} if dry_run else {}
+            headers = {} if version is None else {"If-Match": f'"{version}"'}
+            request = self._connection.request("PUT", path, body, query=query, headers=headers)
+            return await self._connection.send_with_retries(request, _read_experiment, timeout)
+
+        try:
+            return await put(dry_run=dry_run, version=definition.get("version"))
+        except RefusedError as error:
+            if dry_run or error.code != "precondition_failed":
+                raise
+            # The other change may be this very one, from a try whose reply was lost.
+            with suppress(RefusedError):
+                current = await put(dry_run=True, version=None)
+                if current.pop("change") is None:
+                    return current
+            raise
+
+
+def _known_fields(kind: type[Any], answer: Any) -> dict[str, Any]:
+    """Fields that a later Pickwell adds are skipped."""
+    return {field.name: answer[field.name] for field in fields(kind) if field.name != "error"}
+
+
+def _read_choice(answer: Any) -> Choice:
+    return Choice(**_known_fields(Choice, answer))
+
+
+def _read_reward(answer: Any) -> RewardResult:
+    return RewardResult(**_known_fields(RewardResult, answer))
+
+
+def _read_experiment(answer: Any) -> Experiment:
+    if "arms" not in answer:
+        raise ValueError("This is no experiment.")
+    return cast(Experiment, answer)
+
+
+def _fallback_choice(experiment: str, fallback: str | Fallback) -> Choice:
+    """Made before every request, so that a faulty fallback shows at once and not in an outage."""
+    shown: Fallback = {"arm": fallback} if isinstance(fallback, str) else fallback
+    return Choice(experiment=experiment, reason="fallback", **shown)
+
+
+def _fall_back(fallback: Choice, error: PickwellError) -> Choice:
+    is_mistake = isinstance(error, RefusedError) and error.code != "no_eligible_arm"
+    level = logging.ERROR if is_mistake else logging.WARNING
+    _log.log(level, "Showing the fallback for %r. %s", fallback.experiment, error)
+    return replace(fallback, error=error)
+
+
+def _path_of(name: str) -> str:
+    # As a part of a path, each of these would lead to another route.
+    if name in ("", ".", "..") or "/" in name:
+        raise ValueError(f"No experiment can be named {name!r}.")
+    return f"/experiments/{quote(name, safe='')}"
+
+
+def _settable_fields(definition: Mapping[str, Any]) -> dict[str, Any]:
+    def without(read_only: type, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: given[name] for name in given if name not in read_only.__annotations__}
+
+    body = without(ExperimentFacts, definition)
+    if isinstance(arms := body.get("arms"), list | tuple):
+        body["arms"] = [without(ArmFigures, a) if isinstance(a, Mapping) else a for a in arms]
+    return body

@@ -1,0 +1,77 @@
+"""Each test runs with both forms of the client, against the real service."""
+
+import asyncio
+from contextlib import ExitStack, closing
+from uuid import uuid4
+
+import pytest
+
+from pickwell_client import AsyncPickwell, Pickwell
+from tests.support.service import Service
+
+
+class Awaited:
+    """An AsyncPickwell whose calls are each run to their end, on one event loop."""
+
+    def __init__(self, *arguments):
+        self._client = AsyncPickwell(*arguments)
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+
+    def __getattr__(self, name):
+        return lambda *args, **kwargs: self._runner.run(
+            getattr(self._client, name)(*args, **kwargs)
+        )
+
+    def close(self):
+        with self._runner:
+            self.aclose()
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+
+
+@pytest.fixture(scope="module")
+def service():
+    with Service() as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def http(service):
+    with service.client() as client:
+        yield client
+
+
+@pytest.fixture(params=[Pickwell, Awaited], ids=["sync", "async"])
+def connect(request):
+    with ExitStack() as clients:
+        yield lambda *arguments: clients.enter_context(closing(request.param(*arguments)))
+
+
+@pytest.fixture
+def pickwell(connect, service):
+    return connect(service.url)
+
+
+@pytest.fixture
+def create(http):
+    """Makes an experiment, and returns its name."""
+
+    def create(arms=("red", "blue"), **options):
+        definition = {"name": f"test {uuid4()}", "arms": arms, **options}
+        return http.post("/experiments", json=definition).raise_for_status().json()["name"]
+
+    return create
+
+
+@pytest.fixture
+def totals(http):
+    """An experiment's pulls, and the sum of its rewards."""
+
+    def totals(name):
+        arms = http.get(f"/experiments/{name}").raise_for_status().json()["arms"]
+        return sum(arm["pulls"] for arm in arms), sum(arm["q"] * arm["n"] for arm in arms)
+
+    return totals
