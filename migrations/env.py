@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 from alembic import context
 
-from pickwell.audit import rollup_schema, schema  # noqa: F401  (both declare tables)
+from pickwell.audit import feature_schema, rollup_schema, schema  # noqa: F401  (all declare tables)
 from pickwell.audit.database import Database
 
 given = context.config.attributes.get("connection")

@@ -96,7 +96,7 @@ def main():
     parser = parser_for(__doc__, CASES)
     parser.add_argument("--contender", action="append", choices=CONTENDERS)
     parser.add_argument("--runs", type=int, default=12)
-    parser.add_argument("--peer-runs", type=int, default=4, help="the peers are slow")
+    parser.add_argument("--vw-runs", type=int, default=3, help="on the worlds, where it is slow")
     parser.add_argument("--results", type=Path, metavar="FILE", help="keeps runs, to resume from")
     options = parser.parse_args()
     results, contenders, chosen = Results(options.results), options.contender or CONTENDERS, {}
@@ -105,7 +105,7 @@ def main():
     for case in options.case or CASES:
         regrets = {}
         for name in contenders:
-            runs = options.peer_runs if name in PEERS and case not in DATA_SETS else options.runs
+            runs = options.vw_runs if name == "vw" and case not in DATA_SETS else options.runs
             settings = results.tuned(case, name)
             chosen[name, case if case in DATA_SETS else "the worlds"] = settings
             seeds = range(options.seed, options.seed + runs)

@@ -22,6 +22,9 @@ VARIANTS = {
     "half-life": Variant(experiment={"half_life_seconds": 7 * 86_400}),
     "flights": Variant(arm={"ends_at": "2100-01-01T00:00:00Z", "max_pulls": 10**9}),
     "frequency": Variant(arm={"frequency_cap": {"pulls": 3, "seconds": 86_400}}),
+    "features": Variant(
+        experiment={"features": ["device", "country", {"name": "age", "edges": [25, 45]}]}
+    ),
     "ucb": Variant(experiment={"policy": "ucb"}),
 }
 

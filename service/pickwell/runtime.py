@@ -15,6 +15,7 @@ from pickwell.domain.errors import Code, PickwellError
 from pickwell.settings import Settings
 from pickwell.stores import Stores, migrate
 from pickwell.sync.claim import Claim
+from pickwell.sync.learner import Learner
 from pickwell.sync.writer import Writer, tend_all
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def create_app(settings: Settings) -> ASGIApp:
 
 
 def run_writer(settings: Settings, stop: threading.Event) -> None:
-    with Stores(settings, patient=True) as stores:
+    with Stores(settings, patient=True) as stores, Learner(stores).running():
         Writer(stores).run(stop)
 
 

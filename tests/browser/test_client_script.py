@@ -171,3 +171,16 @@ def test_a_copy_of_the_script_is_told_where_the_service_is(site, page, name):
         [{"key": site.key, "url": f"{site.service.url}/"}, name],
     )
     assert counts(site, name, "pulls") == {choice["arm"]: 1}
+
+
+def test_the_visitor_s_context_goes_with_every_request(site, page, name):
+    script = """async ([key, experiment]) => {
+      const client = new Pickwell({ key, context: { device: "mobile", slot: "any" } });
+      const options = { timeoutMs: 30000 };
+      await client.choose({ experiment }, options);
+      await client.chooseBatch({ items: [{ experiment, context: { slot: "top" } }] }, options);
+    }"""
+    page.evaluate(script, [site.key, name])
+    logged = site.admin.get(f"/experiments/{name}/decisions").json()["items"]
+    contexts = sorted(tuple(decision["context"].values()) for decision in logged)
+    assert contexts == [("mobile", "any"), ("mobile", "top")]

@@ -14,6 +14,7 @@ from tests.support.service import Service
         pytest.param(["docs/access.md"], marks=pytest.mark.slow),
         ["docs/guides/ad-slots.md"],
         ["docs/guides/treatment-test.md"],
+        pytest.param(["docs/guides/context.md"], marks=pytest.mark.slow),
     ],
     ids=lambda pages: pages[0],
 )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, func, insert, select, update
 
+from pickwell.audit import feature_counts
 from pickwell.audit.schema import changes, generations
 from pickwell.domain.changes import Change
 from pickwell.domain.experiment import Experiment
@@ -96,6 +97,8 @@ def record(
     if result:
         row = update(generations).where(generations.c.generation == change.generation)
         connection.execute(row.values(version=change.version, definition=result.model_dump_json()))
+        if result.features:
+            feature_counts.follow(connection, result.generation)
     connection.execute(
         insert(changes).values(
             shard=shard_of(name),

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, func, select
 
+from pickwell.audit import feature_counts
 from pickwell.audit.bulk import find_many, upsert_many
 from pickwell.audit.database import insert_many
 from pickwell.audit.schema import decisions, log_counts, pending_rewards, rewards
@@ -44,6 +45,7 @@ def append(
     insert_many(connection, decisions, made)
     insert_many(connection, rewards, [_reward_row(*each) for each in posted])
     insert_many(connection, pending_rewards, [(g, number, *event) for g, number, event in posted])
+    feature_counts.queue_rewards(connection, posted)
     upsert_many(connection, log_counts, counts)
     return {generation: pending for generation, _, _, pending in counts}
 
@@ -67,6 +69,15 @@ def with_circumstances(
         )
     }
     return [event._replace(**known.get((event.arm, event.pull), {})) for event in events]
+
+
+def places_of(
+    connection: Connection, generation: int, pulls: Iterable[Pull]
+) -> dict[Pull, tuple[int, int]]:
+    """The number and the time of each one's decision, unless it is pruned."""
+    keys, columns = {(generation, *pull) for pull in pulls}, "arm, pull, number, decided_ms"
+    found = find_many(connection, decisions, _DECISIONS_BY_PULL, keys, columns)
+    return {(arm, pull): (number, decided_ms) for arm, pull, number, decided_ms in found}
 
 
 def rewarded_among(

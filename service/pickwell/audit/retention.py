@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Integer, cast, delete, func, literal, select
 
-from pickwell.audit import log, rollups
+from pickwell.audit import feature_counts, feature_log, log, rollups
 from pickwell.audit.database import upsert
 from pickwell.audit.schema import (
     changes,
@@ -62,6 +62,7 @@ def prune_oldest(
         connection.execute(delete(rewards).where(*theirs))
     numbered = decisions.c.number < oldest.start + count
     connection.execute(delete(decisions).where(decisions.c.generation == generation, numbered))
+    feature_log.prune_slots(connection, generation, oldest.start + count)
     return count
 
 
@@ -73,6 +74,13 @@ def purge(connection: Connection, generation: int, name: str) -> None:
     of_generation = (changes.c.name == name, changes.c.generation == generation)
     connection.execute(delete(changes).where(*of_generation))
     rollups.purge(connection, generation)
+    feature_counts.remove(connection, generation)
+
+
+def pruned_totals(connection: Connection, generation: int) -> dict[int, Totals]:
+    """By arm, what pruning has taken."""
+    taken = select(*pruned.c["arm", *Totals._fields]).where(pruned.c.generation == generation)
+    return {arm: Totals(*sums) for arm, *sums in connection.execute(taken)}
 
 
 def totals(connection: Connection, generation: int) -> dict[int, Totals]:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from pickwell.cli import keys, upkeep
+from pickwell.cli.evaluate import evaluate
 from pickwell.cli.serve import serve
 from pickwell.cli.simulate import simulate
 from pickwell.cli.testbed import testbed
@@ -17,6 +18,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(serve)
 app.command()(simulate)
 app.command()(testbed)
+app.command()(evaluate)
 app.add_typer(keys.app, name="keys")
 for command in (upkeep.verify, upkeep.rebuild, upkeep.prune, upkeep.purge):
     app.command()(command)

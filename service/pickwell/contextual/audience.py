@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pickwell.contextual.fit import BASE_VARIANCE, Fit
-from pickwell.statistics.arrays import Floats
+from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.cells import ratio
 
 
@@ -16,11 +16,12 @@ class Audiences:
     """Arms are the columns of the counts, and lie along the last axis."""
 
     def __init__(self, fit: Fit) -> None:
-        self._fit = fit
+        self._fit, self.arms = fit, fit.arms
         cells = fit.counts.mix.cells.astype(np.int64)
         self._served, self._slots, self._weights = cells[0], cells[1:], fit.counts.mix.weights
         # By cell of the mix, and the arm that it might have had.
-        self._means = fit.scale.at(fit.scores(self._slots[..., None], np.arange(len(fit.arms))))[0]
+        scores = fit.scores(self._slots[..., None], np.arange(len(fit.arms)))
+        self._means, self._slopes = fit.scale.at(scores)
 
     @cached_property
     def for_everyone(self) -> Floats:
@@ -43,9 +44,15 @@ class Audiences:
         weights = (self._slots[feature] == np.arange(size)[:, None]) * self._weights
         return ratio(weights @ self._means, weights.sum(1, keepdims=True), otherwise=np.nan)
 
+    def with_best_of(self, allowed: Bools) -> tuple[Floats, float]:
+        """If each visitor got their best arm among these: each arm's share, and the mean reward."""
+        means, shares = np.where(allowed, self._means, -np.inf), self._weights / self._weights.sum()
+        by_arm = np.bincount(means.argmax(1), shares, len(self.arms)).astype(float)
+        return by_arm, float(shares @ means.max(1))
+
     @cached_property
     def doubt(self) -> Floats:
-        """The variance of the step from `for_own` to `for_everyone`, as a score.
+        """The variance of the step from `for_own` to `for_everyone`.
 
         Each value's effects count by how far the arm's share of that value is from everyone's.
         """
@@ -55,4 +62,5 @@ class Audiences:
             apart = everyone - ratio(table.settled, table.settled.sum(0))
             of_base = 1 / (effects.information.sum(1, keepdims=True) + 1 / BASE_VARIANCE)
             doubt += (apart**2 * (effects.variance_at(effects.information) + of_base)).sum(0)
-        return doubt
+        slopes: Floats = self._weights @ self._slopes / self._weights.sum()
+        return doubt * slopes**2

@@ -5,7 +5,7 @@ allowed for when they are read.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -33,6 +33,9 @@ class Decisions:
     numbers: Ints  # their places in the log
     arms: Ints
     decided_ms: Ints
+
+    def at(self, places: Ints) -> "Decisions":
+        return Decisions(**{name: column[places] for name, column in vars(self).items()})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +78,17 @@ class Counts:
             starts_ms=np.zeros(0, np.int64),
             ends_ms=np.zeros(0, np.int64),
             mix=Mix.empty(len(features)),
+        )
+
+    def only(self, features: Sequence[Feature]) -> Self:
+        """The same counts, to be read as if only these of their features had been counted."""
+        kept = [self.features.index(feature) for feature in features]
+        return replace(
+            self,
+            features=tuple(features),
+            vocabularies=[self.vocabularies[index] for index in kept],
+            sums=[self.sums[index] for index in kept],
+            mix=replace(self.mix, cells=self.mix.cells[[0, *(1 + index for index in kept)]]),
         )
 
     def set_arms(self, arms: Sequence[int]) -> None:

@@ -29,8 +29,8 @@ _DECISIONS_AT_ONCE = 20_000
 
 _TOO_FEW = "The log has too few rewards to learn from."
 _UNEXPLORED = (
-    "The log explored too little to tell: the arms that these features would pick were seldom "
-    "shown to the visitors in question. Give the arms a min_share, and gather more decisions."
+    "The log explored too little to tell: some arms were seldom shown to the visitors that they "
+    "might suit. Give the arms a min_share, and gather more decisions."
 )
 
 
@@ -70,22 +70,29 @@ class Evaluation:
             self.reason = None if self.gain else _UNEXPLORED
 
     def _gain(self, log: Log, expected: Floats) -> Gain | None:
-        differs = self.personal != self.single
-        if not differs.any():
-            return Gain(0.0, 0.0, 0.0)
         arms, rewards = log.arms[self.fitted :], log.rewards[self.fitted :]
-        personal, single = (
-            (differs & (arms == choice)) / log.probabilities[self.fitted :]
-            for choice in (self.personal, self.single)
-        )
-        for weights in (personal, single):
-            if not 1 / _WEIGHT_TOLERANCE < weights.sum() / differs.sum() < _WEIGHT_TOLERANCE:
-                return None
-            if weights.sum() ** 2 / (weights @ weights) * np.mean(rewards != 0) < _LEAST_REWARDS:
-                return None
-        terms = (personal - single) * (rewards - expected)
+        weights, differs = 1 / log.probabilities[self.fitted :], self.personal != self.single
+
+        def is_explored(among: Bools, choice: Ints | int) -> bool:
+            """Whether the decisions that got this choice can stand for all of these."""
+            own = weights[among & (arms == choice)]
+            if not 1 / _WEIGHT_TOLERANCE < own.sum() / max(among.sum(), 1) < _WEIGHT_TOLERANCE:
+                return False
+            return bool(own.sum() ** 2 / (own @ own) * np.mean(rewards != 0) >= _LEAST_REWARDS)
+
+        signs = (arms == self.personal).astype(float) - (arms == self.single)
+        terms = signs * weights * (rewards - expected)
+        if is_explored(differs, self.personal) and is_explored(differs, self.single):
+            squared_weight = np.mean((signs * weights) ** 2)
+        elif all(
+            is_explored(on, arm) for arm, on in enumerate(log.allowed[self.fitted :].T) if on.any()
+        ):
+            # The log is good, but few visitors would get another arm. Allow for the worst weights.
+            squared_weight = differs.mean() * 2 * weights.max()
+        else:
+            return None
         # The terms seen miss the rare reward at a small probability, so allow for a typical one.
-        typical = np.mean((personal - single) ** 2) * np.mean((rewards - expected) ** 2)
+        typical = squared_weight * np.mean((rewards - expected) ** 2)
         radius = _STANDARD_ERRORS * float(np.sqrt(max(terms.var(), typical) / self.scored))
         estimate = float(terms.mean())
         return Gain(estimate, estimate - radius, estimate + radius)

@@ -24,6 +24,7 @@ from pickwell.statistics.evidence import Evidence
 # The deviations that a feature's interactions may have, and the prior chance of each.
 DEVIATIONS = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2])
 _PRIOR = np.array([0.5, 0.09, 0.09, 0.1, 0.1, 0.08, 0.04])
+PRIOR_CHANCE_OF_EFFECT = float(1 - _PRIOR[0])
 _VARIANCES = DEVIATIONS[:, None, None] ** 2
 BASE_VARIANCE = 0.25
 # The variance between arms is guessed at this, with the weight of this many arms known exactly.
@@ -85,6 +86,11 @@ class Start:
     between_arms: float
     effects: list[tuple[Floats, Floats]]  # each feature's base and interaction
 
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return sum(500 + base.nbytes + interaction.nbytes for base, interaction in self.effects)
+
 
 class Fit:
     """Arms are the columns of the counts."""
@@ -123,7 +129,7 @@ class Fit:
         delay = None if is_instant(pooled.state.delays) else pooled.delay
         tables = counts.tables(pooled.rules, delay, pooled.now_ms)
         scale = scale_of(tables, pooled.rules.reward_range)
-        return cls(counts, tables, scale, earlier) if scale else None
+        return cls(counts, tables, scale, earlier) if scale and counts.mix.weights.size else None
 
     @property
     def events(self) -> float:

@@ -40,6 +40,12 @@ class Mix:
         if len(first) > MAX_CELLS:
             self._thin()
 
+    def sample(self, count: int) -> Ints:
+        """The slots, by feature, of that many visitors who stand for all."""
+        order = np.lexsort(self.cells[:0:-1])
+        marks = (np.arange(count) + 0.5) / count * self.weights.sum()
+        return self.cells[1:, order[self.weights[order].cumsum().searchsorted(marks)]].astype(int)
+
     def fade(self, factor: float) -> None:
         # The floor keeps old cells clear of underflow.
         self.weights = np.maximum(self.weights * factor, 1e-30)

@@ -5,9 +5,9 @@ and traffic goes to the arms whose optimistic bounds are highest. No step is ran
 probability that is logged is exact.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,6 +31,7 @@ _PRIOR_RELIANCE = 0.15
 _SOFTNESS = 0.1
 # This over the root of the events is split evenly, so that no probability is 0.
 _EVEN_SHARE = 0.3
+_TYPICAL_VISITORS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,7 @@ class Model:
     other_rows: list[int]  # and the row of any other value
     arms: list[int]  # the arm of each column, rising
     table: Floats  # by row, mean or variance, and column
+    typical_rows: Ints  # by feature, the rows of some visitors who stand for all
     horizon: float
     even_share: float
 
@@ -76,11 +78,32 @@ class Model:
             other_rows=[start + OTHER for start in starts],
             arms=fit.arms,
             table=np.concatenate(tables),
+            typical_rows=fit.counts.mix.sample(_TYPICAL_VISITORS)[used] + np.c_[starts],
             horizon=_HORIZON_MULTIPLE
             * (fit.events + _HEAD_START_EVENTS * arm_count)
             / arm_count**0.5,
             even_share=min(_EVEN_SHARE / fit.events**0.5, 1.0),
         )
+
+    def rows_in(self, context: Mapping[str, Any] | None) -> tuple[int, ...]:
+        """One visitor's row of each feature."""
+        by_feature = zip(self.features, self.rows, self.other_rows, strict=True)
+        return tuple([rows.get(f.value_in(context), other) for f, rows, other in by_feature])
+
+    def by_arm(self, rows: Ints | Sequence[int], allowed: Bools, floors: Floats) -> Floats | None:
+        """`probabilities` with an entry for every arm. None if it lacks an arm that is allowed."""
+        among_known = allowed[self.arms]
+        if np.count_nonzero(among_known) < np.count_nonzero(allowed):
+            return None
+        known = self.probabilities(rows, among_known, floors[self.arms] if floors.any() else None)
+        vector = np.zeros((*known.shape[:-1], len(allowed)))
+        vector[..., self.arms] = known
+        return vector
+
+    def shares(self, allowed: Bools, floors: Floats) -> Floats | None:
+        """The same, averaged over visitors."""
+        by_visitor = self.by_arm(self.typical_rows, allowed, floors)
+        return None if by_visitor is None else np.asarray(by_visitor.mean(0))
 
     def rows_of(self, feature: int, values: Sequence[str]) -> list[int]:
         rows, other = self.rows[feature], self.other_rows[feature]

@@ -50,14 +50,20 @@ def unpack_counts(packed: bytes) -> Counts:
 
 def pack_model(model: Model) -> bytes:
     header = vars(model) | {"features": [feature.model_dump() for feature in model.features]}
-    del header["table"]
-    return _packed(header, [model.table])
+    del header["table"], header["typical_rows"]
+    return _packed(header, [model.table, model.typical_rows.astype(np.uint16)])
 
 
 def unpack_model(packed: bytes) -> Model:
-    header, (table,) = _unpacked(packed)
+    header, (table, typical_rows) = _unpacked(packed)
     features = tuple(Feature(**feature) for feature in header.pop("features"))
-    return Model(features=features, table=table, **header)
+    return Model(features=features, table=table, typical_rows=typical_rows, **header)
+
+
+def model_for(features: Sequence[Feature], packed: bytes | None) -> Model | None:
+    """None also where the model still goes by a feature that has been taken away."""
+    model = unpack_model(packed) if packed else None
+    return model if model and set(model.features) <= set(features) else None
 
 
 def _packed(header: dict[str, Any], arrays: Sequence[NDArray[Any]]) -> bytes:

@@ -31,10 +31,13 @@
   window.Pickwell = class Pickwell {
     #key;
     #url;
+    #context;
 
-    /** `url` is the service's address; by default, where this script came from. */
-    constructor({ key, url = new URL(".", scriptUrl) } = {}) {
+    /** `url` is the service's address; by default, where this script came from. `context`
+     * describes the visitor, and goes with every request, whose own keys win. */
+    constructor({ key, context, url = new URL(".", scriptUrl) } = {}) {
       this.#key = key;
+      this.#context = context;
       this.#url = String(url).replace(/\/+$/, "");
     }
 
@@ -66,6 +69,14 @@
       return this.reward(new URLSearchParams(location.search).get(parameter), { metric });
     }
 
+    #withContext(request) {
+      if (!this.#context) return request;
+      if (request.items) {
+        return { ...request, items: request.items.map((item) => this.#withContext(item)) };
+      }
+      return { ...request, context: { ...this.#context, ...request.context } };
+    }
+
     async #ask(path, request, timeoutMs = 1000) {
       const patience = new AbortController();
       const timer = setTimeout(() => patience.abort(), timeoutMs);
@@ -73,7 +84,7 @@
         const response = await fetch(this.#url + path, {
           method: "POST",
           headers: this.#key ? { authorization: `Bearer ${this.#key}` } : {},
-          body: wellFormedJson(request),
+          body: wellFormedJson(this.#withContext(request)),
           credentials: "omit",
           signal: patience.signal,
         });

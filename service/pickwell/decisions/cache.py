@@ -6,6 +6,7 @@ import orjson
 from cachetools import LRUCache
 
 from pickwell.decisions.draws import Draws, FreshDraws, ReusedDraws
+from pickwell.decisions.feature_draws import FeatureDraws, rough_model_bytes
 from pickwell.domain.choices import choices_among
 from pickwell.domain.events import Position
 from pickwell.domain.fields import compact_json
@@ -26,11 +27,13 @@ class CachedExperiment:
         self.target = commands.target(self.name, (snapshot, self.offer))
         self.all_choices = choices_among(self.offer.available.values())
         is_reusable = experiment.policy.reusable
-        self.draws: Draws = (ReusedDraws if is_reusable else FreshDraws)(snapshot)
+        kind = FeatureDraws if experiment.features else ReusedDraws if is_reusable else FreshDraws
+        self.draws: Draws = kind(snapshot)
         payloads = [compact_json(arm.payload) for arm in experiment.arms]
         self.payloads = [orjson.Fragment(payload) for payload in payloads]
         arm_bytes = 1_200 if is_reusable else 5_000  # FreshDraws keeps each arm's history.
         self.rough_bytes = 7_000 + arm_bytes * len(payloads) + 4 * sum(map(len, payloads))
+        self.rough_bytes += rough_model_bytes(experiment)
 
     def keep_flights_without_redis(self) -> None:
         """Move the offer on by the clock that Redis last told. `target` is outdated by then too."""

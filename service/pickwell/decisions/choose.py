@@ -151,7 +151,7 @@ def plan(
     except PickwellError as refusal:
         return Plan(request, cached, step, refusal)
     step["choices"] = choices
-    step["arm"], step["probability"] = cached.draws.draw(choices)
+    step["arm"], step["probability"] = cached.draws.draw(choices, request.context)
     if request.context is not None:
         step["context"] = to_json(request.context).decode()
     return Plan(request, cached, step)
@@ -175,7 +175,7 @@ def uncounted_arm(
     free = {name: index for name, index in allowed.items() if name not in taken} or allowed
     if request.force_arm is not None or experiment.status != "active":
         return experiment.standby_among(free)
-    arm, probability = cached.draws.draw(choices_among(free.values()))
+    arm, probability = cached.draws.draw(choices_among(free.values()), request.context)
     cached.draws.settle({"arm": arm, "probability": probability}, None)
     return arm
 

@@ -12,6 +12,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from pickwell.domain.choices import decode_choices
+from pickwell.domain.fields import Context
 from pickwell.live.commands import NEVER, Freshness, Result
 from pickwell.live.snapshot import Snapshot, as_mapping
 from pickwell.live.steps import Outcome, Step
@@ -40,7 +41,7 @@ class Draws(ABC):
         self.loaded_at = monotonic()
 
     @abstractmethod
-    def draw(self, choices: str) -> tuple[int, float]:
+    def draw(self, choices: str, context: Context | None = None) -> tuple[int, float]:
         """An arm among the choices, and the probability that it was drawn with. Then `settle`."""
 
     @abstractmethod
@@ -83,7 +84,7 @@ class ReusedDraws(Draws):
             snapshot.revision + growth.decisions, snapshot.rewards + growth.rewards, wants_changes=0
         )
 
-    def draw(self, choices: str) -> tuple[int, float]:
+    def draw(self, choices: str, context: Context | None = None) -> tuple[int, float]:
         try:
             chances, sums = self._vectors[self._serial_number, choices]
         except KeyError:
@@ -127,7 +128,7 @@ class FreshDraws(Draws):
         self._clock_offset_ms = snapshot.now_ms - self.loaded_at * 1000
         self._ahead.clear()
 
-    def draw(self, choices: str) -> tuple[int, float]:
+    def draw(self, choices: str, context: Context | None = None) -> tuple[int, float]:
         if choices != self._ahead_choices:
             self._ahead_choices, self._streak = choices, 0
             self._ahead.clear()

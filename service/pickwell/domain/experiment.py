@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from pickwell.domain import limits
 from pickwell.domain.campaigns import Availability, FrequencyCap, MaxPulls, Moment
 from pickwell.domain.errors import Code, PickwellError, unseen_in
+from pickwell.domain.features import Features, most_arms
 from pickwell.domain.fields import NOT_BOOLEAN, Amount, Input, Name, Payload, Share, Url, unix_ms_of
 from pickwell.domain.landing import QueryPatterns
 from pickwell.policies import Policy
@@ -92,6 +93,16 @@ class Options(Input):
     """The share of the leader's mean that is not worth waiting for: 0.005 is half a percent."""
     pass_query: QueryPatterns = ()
     """The parameters that a click link hands on to the arm's `url`, such as `["utm_*"]`."""
+    features: Features = ()
+    """Keys of `context` to learn each visitor's best arm from. Only `auto` takes them."""
+
+    @model_validator(mode="after")
+    def _check_features(self) -> Self:
+        if self.features and self.policy.type != "auto":
+            raise ValueError(
+                f"only the auto policy takes features; for {self.policy.type}, set features to []"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -146,6 +157,8 @@ class Experiment(Options):
             raise ValueError(
                 f"an experiment has at most {limits.MAX_ARMS} arms that are not retired"
             )
+        if self.features and len(in_use) > (most := most_arms(len(self.features))):
+            raise ValueError(f"with these features, at most {most} arms may be other than retired")
         if (floors := sum(arm.min_share for arm in in_use)) > 1 + 1e-9:
             raise ValueError(f"the arms' min_share add up to {floors:g}, which is more than 1")
         for field, name in (("default_arm", self.default_arm), ("control", self.control)):

@@ -33,7 +33,7 @@ class ChooseRequest(Retryable):
     )
     """Choose among these arms only. Names that are unknown or not active are skipped."""
     context: Context | None = None
-    """Logged with the decision. No policy reads it."""
+    """Logged with the decision. The keys that the experiment's `features` name are learned from."""
     force_arm: Name | None = None
     """Serve this arm, for a preview. The answer is never counted."""
     counted: bool = True

@@ -6,6 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from pickwell.audit import catalog, checkpoints
+from pickwell.contextual.model import Model
+from pickwell.contextual.packing import model_for
 from pickwell.domain.changes import Change
 from pickwell.domain.errors import PickwellError, unknown_experiment
 from pickwell.domain.experiment import Experiment
@@ -57,7 +59,9 @@ def _find(stores: Stores, name: str, *, ask_redis: bool) -> ExperimentState | No
         with suppress(PickwellError):
             if (snapshot := stores.live.read(name)) is None:
                 return None
-            return _described(snapshot.experiment, snapshot.state(), snapshot.now_ms)
+            return _described(
+                snapshot.experiment, snapshot.state(), snapshot.now_ms, snapshot.model
+            )
     with stores.database.read() as connection:
         if (experiment := catalog.find(connection, name)) is None:
             return None
@@ -66,11 +70,17 @@ def _find(stores: Stores, name: str, *, ask_redis: bool) -> ExperimentState | No
 
 
 def _described(
-    experiment: Experiment, state: State, at_ms: int, *, degraded: bool = False
+    experiment: Experiment,
+    state: State,
+    at_ms: int,
+    packed_model: bytes | None = None,
+    *,
+    degraded: bool = False,
 ) -> ExperimentState:
     evidence = Evidence(state, experiment.rules, at_ms)
     offer = Offer(experiment, at_ms, state.sums[PULLS].tolist())
-    chances, scores = _chances(offer, evidence), experiment.policy.scores(evidence)
+    chances = _chances(offer, evidence, model_for(experiment.features, packed_model))
+    scores = experiment.policy.scores(evidence)
     n = evidence.n
     arms = [
         ArmState(
@@ -89,11 +99,13 @@ def _described(
     return ExperimentState(**dict(experiment) | {"arms": arms, "degraded": degraded})
 
 
-def _chances(offer: Offer, evidence: Evidence) -> Floats:
+def _chances(offer: Offer, evidence: Evidence, model: Model | None) -> Floats:
     experiment = offer.experiment
     chances = np.zeros(len(experiment.arms))
     if experiment.status == "active" and offer.available:
         allowed = np.isin(np.arange(len(chances)), list(offer.available.values()))
+        if model and (shares := model.shares(allowed, experiment.floors)) is not None:
+            return shares
         return probabilities(experiment.policy, evidence, allowed, experiment.floors)
     if standbys := offer.without_caps:
         chances[experiment.standby_among(standbys)] = 1

@@ -25,7 +25,7 @@ class ArmState(Arm):
     estimate: float
     """The mean reward, corrected for rewards still on their way and for any half-life."""
     probability: float
-    """Its chance of being served next, with every arm on offer eligible."""
+    """Its chance of being served next, with every arm on offer eligible, averaged over visitors."""
     availability: Availability
     """What its flight and its `max_pulls` allow just now. `status` is what a person set."""
     score: float | None

@@ -54,6 +54,9 @@ class Lease:
             script=scripts.LOAD,
         )
 
+    def load_model(self, name: str, model: bytes) -> None:
+        self._run(("HSET", self._keys.experiment(name), "model", model), script=scripts.LOAD)
+
     def load_records(self, generation: int, records: Iterable[ExpiringRecord]) -> None:
         prefix = self._keys.records(generation)
         commands = (("SET", prefix + m.key, m.value, "PXAT", m.expires_ms) for m in records)

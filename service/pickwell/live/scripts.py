@@ -54,6 +54,7 @@ def _read(name: str) -> str:
 APPLY = Script("apply.lua")
 CLAIM = Script("claim.lua")
 LOAD = Script("load.lua")
+MODEL = Script("model.lua")
 NOTE_CLAIM = Script("note_claim.lua")
 PUBLISH = Script("publish.lua")
 READ = Script("read.lua")

@@ -47,6 +47,11 @@ class Snapshot:
         """Grows each time that an arm reaches its `max_pulls`."""
         return int(self.fields.get(b"caps_reached", 0))
 
+    @property
+    def model(self) -> bytes | None:
+        """Of its features, packed."""
+        return self.fields.get(b"model")
+
     def offer(self) -> Offer:
         return Offer(self.experiment, self.now_ms, self.state().sums[PULLS].tolist())
 

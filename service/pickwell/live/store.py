@@ -87,6 +87,12 @@ class LiveStore:
         if not scripts.PUBLISH.run(self.client, names, [after, last, *stored]):
             raise recovering()
 
+    def publish_model(self, name: str, generation: int, model: bytes | None) -> None:
+        keys = self.keys[shard_of(name)]
+        names = [keys.status, keys.experiment(name)]
+        if not scripts.MODEL.run(self.client, names, [generation, model or b""]):
+            raise recovering()
+
     def require_open(self, shard: int) -> None:
         """Publishes nothing, yet a closed or read-only Redis refuses it."""
         self.publish(shard, 0, 0, {})

@@ -10,6 +10,7 @@ from pickwell.audit.rollup_periods import Period, cells_of
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import time_of, unix_ms_of
 from pickwell.reports import charts, figures
+from pickwell.reports.features import audience_of
 from pickwell.reports.schema import ArmReport, RegretReport, ReportQuery
 from pickwell.reports.timing import Timing
 from pickwell.reports.verdict import chances_of_best, verdict_of
@@ -20,7 +21,6 @@ from pickwell.statistics.cells import Sum, ratio
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.likely import Likely
 from pickwell.statistics.outcomes import Outcomes
-from pickwell.statistics.standing import Standing
 
 _MOVING_RATE = (
     "Rewards seem to come more readily at some times, or from some audiences. Each arm's "
@@ -38,9 +38,11 @@ def build_report(
     reader = rollups.Reader(connection, experiment.generation)
     first_ms = reader.timeline[0].start_ms if reader.timeline else now_ms
 
+    audience = audience_of(connection, experiment, evidence)
+
     def means_of(periods: list[Period]) -> ArmMeans:
         cells = cells_of(periods, len(experiment.arms), experiment.rules.silence_is_zero)
-        return ArmMeans(Outcomes(cells, evidence, first_ms))
+        return audience.means(Outcomes(cells, evidence, first_ms))
 
     lifelong = means = means_of(reader.timeline)
     if query.start or query.end:
@@ -50,7 +52,7 @@ def build_report(
 
     cells, life = means.outcomes.cells, lifelong.outcomes.cells
     active = np.pad(experiment.active, (0, life.arm_count - len(experiment.arms)))
-    standing = Standing(lifelong, active)
+    standing = audience.standing(lifelong, active)
     chances = chances_of_best(standing)
     decisions = round(cells.decisions.sum())
     truth = figures.true_means(experiment, cells, query.true_means)
@@ -59,7 +61,7 @@ def build_report(
     timing = Timing.read(connection, experiment, checkpoint, life)
     warnings = warnings_of(experiment, lifelong.outcomes, timing)
     from_the_start = not decisions or cells.starts_ms[0] == first_ms
-    return RegretReport(
+    report = RegretReport(
         experiment=experiment.name,
         as_of=time_of(now_ms),
         start=time_of(int(cells.starts_ms[0])) if decisions else None,
@@ -85,6 +87,7 @@ def build_report(
         traffic=charts.traffic(experiment, cells),
         delays=timing.delays(evidence.state.delays),
     )
+    return audience.amend(report, means, standing)
 
 
 def _arms(

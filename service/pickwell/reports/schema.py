@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from pickwell.domain.experiment import ArmStatus
 from pickwell.domain.fields import Amount, Input, Name, Output
+from pickwell.reports.feature_schema import FeatureReport
 
 NotYetReason = Literal[
     "no_data",
@@ -18,6 +19,7 @@ NotYetReason = Literal[
     "needs_traffic",
     "no_real_difference",
     "too_close",
+    "depends_on_visitor",
 ]
 WarningCode = Literal[
     "late_rewards",
@@ -225,13 +227,16 @@ class RegretReport(Output):
     warnings: list[ReportWarning]
     """Signs that the experiment is set up wrongly, over its whole life."""
     regret: LikelyFigure
-    """Reward given up by not always serving the best arm that each decision could have had."""
+    """Reward given up by not always serving the best arm that each decision could have had.
+    With features it is against the best single arm, and can go below 0."""
     average_regret: LikelyFigure
     """The regret per decision."""
     gain_over_even_split: LikelyFigure
     """Reward earned beyond what an even split of the same decisions would have earned."""
     gain_over_control: LikelyFigure
     """Reward earned beyond what showing the experiment's `control` to everyone would have."""
+    gain_from_features: LikelyFigure = LikelyFigure(reason="The experiment has no features.")
+    """Reward per decision beyond what showing the best single arm to everyone would have earned."""
     hindsight_regret: Hindsight
     """Regret against the best fixed arm, importance-weighted: it allows rates to change."""
     regret_bound: Quantity
@@ -244,6 +249,8 @@ class RegretReport(Output):
     """Every arm, retired ones too, in the experiment's order."""
     arms_caveat: str | None
     """What to bear in mind about the arms' intervals, if anything."""
+    features: list[FeatureReport] = Field(default=[])
+    """What each feature's values have shown, over the whole experiment."""
     curve: list[CurvePoint]
     """Cumulative regret, oldest first. The last point equals `regret`."""
     traffic: Traffic

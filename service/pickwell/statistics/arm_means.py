@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from pickwell.statistics.arrays import Bools, Floats
-from pickwell.statistics.base_rate import base_rate
+from pickwell.statistics.base_rate import BaseRate, base_rate
 from pickwell.statistics.cells import Sum, ratio
 from pickwell.statistics.hierarchy import Measured
 from pickwell.statistics.outcomes import Outcomes
@@ -21,9 +21,9 @@ _LEAST_WORTH = 1e-9
 
 
 class ArmMeans:
-    def __init__(self, outcomes: Outcomes) -> None:
+    def __init__(self, outcomes: Outcomes, given_rate: BaseRate | None = None) -> None:
         self.outcomes = outcomes
-        self.base_rate = base_rate(outcomes)
+        self.base_rate = given_rate or base_rate(outcomes)
         cells = outcomes.cells
         self._settled = cells.by_arm(outcomes.settled)
         self._exposure = cells.by_arm(outcomes.settled * self.base_rate.level)

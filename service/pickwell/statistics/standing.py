@@ -24,7 +24,10 @@ class Standing:
             -1, keepdims=True
         )
         self.rivals = active & (np.arange(len(active)) != self.leader)
-        self.comparison = compare(means.outcomes, self.leader)
+        self.comparison = self.compare(self.leader)
+
+    def compare(self, arm: Ints) -> Comparison:
+        return compare(self.means.outcomes, arm)
 
     @cached_property
     def unmeasured(self) -> Bools:
@@ -48,7 +51,7 @@ class Standing:
         beaten = self._beaten_by(self.leader, self.comparison)
         busiest = np.where(self.active, outcomes.count, -1).argmax(-1, keepdims=True)
         if (busiest != self.leader).any():
-            beaten |= self._beaten_by(busiest, compare(outcomes, busiest))
+            beaten |= self._beaten_by(busiest, self.compare(busiest))
         return np.asarray(self.rivals & beaten)
 
     def _beaten_by(self, arm: Ints, comparison: Comparison) -> Bools:

@@ -7,7 +7,7 @@ time does not grow with the log.
 import logging
 import time
 
-from pickwell.audit import catalog, checkpoints, cursors, records
+from pickwell.audit import catalog, checkpoints, cursors, feature_counts, records
 from pickwell.domain.events import Position
 from pickwell.domain.shards import SHARDS
 from pickwell.live.lease import Lease
@@ -73,6 +73,8 @@ def _load(stores: Stores, shard: int, lease: Lease, now_ms: int) -> int:
         for experiment in catalog.running_in(connection, shard):
             checkpoint = checkpoints.current(connection, experiment)
             lease.load_experiment(experiment, checkpoint.arms, checkpoint.delays)
+            if model := feature_counts.read_model(connection, experiment.generation):
+                lease.load_model(experiment.name, model)
             for some in records.unexpired(connection, experiment.generation, now_ms):
                 lease.load_records(experiment.generation, some)
         return cursors.read(connection, shard).changes

@@ -8,6 +8,7 @@ from pickwell.domain.errors import Code, PickwellError, unknown_experiment
 from pickwell.domain.shards import shard_of
 from pickwell.stores import Stores
 from pickwell.sync.drain import drain
+from pickwell.sync.learner import Learner
 from pickwell.sync.publish import publish_changes
 
 # SQLite's lock has no queue: without a pause, the audit writer might never get its turn.
@@ -28,6 +29,7 @@ def prune(stores: Stores, name: str, before_ms: int) -> Iterator[int]:
         raise unknown_experiment(name)
     for generation in generations:
         is_running = running is not None and running.generation == generation
+        Learner(stores).catch_up(generation)
         yield from _remove(stores, name, generation, before_ms, now_ms if is_running else None)
 
 

@@ -15,6 +15,7 @@ from pickwell.statistics.state import PULLS, REWARDS, SQUARES, TOTAL, State
 from pickwell.stores import Stores
 from pickwell.sync.drain import drain
 from pickwell.sync.publish import publish_changes
+from pickwell.sync.verify_features import feature_differences
 
 # Counts must match exactly. Sums are added in another order in Redis, which rounds differently.
 _TOLERANCE = 1e-6
@@ -47,6 +48,7 @@ def differences(stores: Stores, name: str) -> list[str]:
     found = list(
         _against_redis(experiment, checkpoint.state(experiment, snapshot.now_ms), snapshot)
     )
+    found += feature_differences(stores, experiment)
     with stores.database.read() as connection:
         return found + list(_against_rows(connection, experiment, snapshot.now_ms))
 

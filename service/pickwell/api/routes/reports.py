@@ -12,6 +12,8 @@ from pickwell.api.request import CurrentRequest, needing
 from pickwell.domain.fields import Name, now_ms
 from pickwell.domain.pages import Page
 from pickwell.reports import export, log, service
+from pickwell.reports.context_keys import context_keys
+from pickwell.reports.feature_schema import ContextKeys
 from pickwell.reports.log import LoggedDecision, LogQuery
 from pickwell.reports.schema import RegretReport
 from pickwell.reports.service import RegretQuery
@@ -30,6 +32,13 @@ async def read_regret(
     """What the learning cost, and whether there is a winner."""
     report = await request.services.reader.json(service.regret, name, query, now_ms())
     return Response(report, media_type="application/json")
+
+
+@router.get("/context", response_model=ContextKeys, **needing(Right.READ))
+async def read_context_keys(name: Name, request: CurrentRequest) -> Response:
+    """The keys of `context` that the newest decisions carried, to pick features from."""
+    keys = await request.services.reader.json(context_keys, name, now_ms())
+    return Response(keys, media_type="application/json")
 
 
 @router.get(

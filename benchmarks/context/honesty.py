@@ -1,0 +1,179 @@
+"""How often the report and `pickwell evaluate` are right about features.
+
+    python -m benchmarks.context.honesty [--case NAME] [--runs 100]
+
+The report's own statistics are read after every second batch of every run.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from benchmarks.regret.cases import parser_for, print_head, print_row
+from pickwell.contextual.audience import Audiences
+from pickwell.contextual.evaluation import Evaluation, Log
+from pickwell.contextual.means import MeansForEveryone, StandingForEveryone
+from pickwell.policies.auto import Auto
+from pickwell.policies.greedy import Greedy
+from pickwell.policies.uniform import Uniform
+from pickwell.reports import figures
+from pickwell.reports.features import matching
+from pickwell.simulation.visitors import Visitors, made_up
+from pickwell.simulation.with_features import FeatureSimulation
+from pickwell.statistics.arm_means import ArmMeans
+from pickwell.statistics.cells import Cells, Sum, added_by_pulls, added_by_rewards
+from pickwell.statistics.likely import Likely
+from pickwell.statistics.outcomes import Outcomes
+from pickwell.statistics.standing import Standing
+from pickwell.statistics.stopping import DEFAULT_TOLERANCE
+
+DECISIONS, BATCH = 20_000, 500
+BASE_RATES = np.array([0.02, 0.08, 0.25])
+
+
+@dataclass(frozen=True)
+class Shifting:
+    """Three devices with very different base rates, whose mix turns round, and an idle feature."""
+
+    factors: tuple[float, ...]  # of each arm
+    doubles: bool = False  # Halfway, all rates do.
+    by_pair: bool = False  # The base rate also depends on both features together.
+    flips: bool = False  # Each device doubles another arm.
+
+    def visitors(self, rng):
+        progress = np.linspace(0, 1, DECISIONS)
+        odds = np.stack([0.7 - 0.6 * progress, np.full(DECISIONS, 0.2), 0.1 + 0.6 * progress])
+        device = (rng.random(DECISIONS) > odds.cumsum(0)[:2]).sum(0)
+        browser = rng.integers(6, size=DECISIONS)
+        base = BASE_RATES[device] * np.where(self.doubles & (progress > 0.5), 2, 1)
+        base *= np.where(self.by_pair, 0.5 + (device + browser) % 2, 1)
+        means = base[:, None] * self.factors
+        means[np.arange(DECISIONS), device % len(self.factors)] *= 1 + self.flips
+        return Visitors.numbered(["device", "browser"], np.stack([device, browser]), means)
+
+
+REPORTS = {
+    "equal": Shifting((1, 1)),
+    "equal-four-arms": Shifting((1, 1, 1, 1)),
+    "equal-doubling-pair": Shifting((1, 1), doubles=True, by_pair=True),
+    "winner": Shifting((1, 0.6)),
+    "flip": Shifting((1, 1, 1), flips=True),
+}
+LOGS = {
+    "uniform-flip": ("flip", {"policy": Uniform()}),
+    "uniform-same": ("same", {"policy": Uniform()}),
+    "floors-all": ("all", {"policy": Auto(), "floors": 0.1}),
+    "auto-flip": ("flip", {"policy": Auto()}),
+    "greedy-flip": ("flip", {"policy": Greedy()}),
+}
+
+
+def outcomes_of(simulation):
+    """As the roll-ups would give them, with a period for each batch."""
+    served = slice(simulation.decisions)
+    periods, arms = simulation.decisions // BATCH, simulation.visitors.means.shape[1]
+    cell = np.arange(simulation.decisions) // BATCH * arms + simulation.arms[served]
+    weights, values = 1 / simulation.probabilities[served], simulation.values[served]
+    sums = np.zeros((len(Sum), periods * arms))
+    added = added_by_pulls(weights) | added_by_rewards(weights, values, values != 0, values * 0)
+    for row, amounts in added.items():
+        sums[row] = np.bincount(cell, amounts, periods * arms)
+    sums[Sum.OFFERED], sums[Sum.EVEN_PULLS] = BATCH, BATCH / arms
+    times_ms = simulation.decided_ms[served][::BATCH]
+    cells = Cells(
+        sums=sums,
+        arm=np.tile(np.arange(arms), periods),
+        sizes=np.full(periods, arms),
+        choice_set=np.zeros(periods, np.int64),
+        stratum_period=np.arange(periods),
+        starts_ms=times_ms,
+        ends_ms=times_ms,
+        arm_count=arms,
+        silence_is_zero=True,
+    )
+    return Outcomes(cells, simulation.evidence, int(times_ms[0]))
+
+
+def reported(case, seed):
+    """What the report said at any look, and whether its ranges held at the last."""
+    visitors = case.visitors(np.random.default_rng([seed, 0]))
+    simulation, said = FeatureSimulation(visitors=visitors, seed=seed), set()
+    active = np.ones(len(case.factors), bool)
+    for _ in simulation.play(BATCH):
+        if not (fit := simulation.fit):
+            continue
+        said |= {f.name for f, e in zip(visitors.features, fit.effects, strict=True) if e.matters}
+        if simulation.decisions % (2 * BATCH):
+            continue
+        outcomes, targeted = outcomes_of(simulation), any(e.matters for e in fit.effects)
+        means = MeansForEveryone(outcomes, Audiences(fit))
+        if StandingForEveryone(means, active, DEFAULT_TOLERANCE, targeted=targeted).has_winner:
+            said.add("winner")
+        if Standing(ArmMeans(outcomes), active).has_winner:
+            said.add("plain winner")
+
+    earned = visitors.means[np.arange(DECISIONS), simulation.arms].sum()
+    truth = visitors.means.sum(0).max() - earned
+    regret = matching(means).taken_from(figures.RegretCurve(means, Likely(means)).total.figure())
+    said |= {"held"} if regret.low <= truth <= regret.high else set()
+    return said | ({"likely held"} if regret.likely_low <= truth <= regret.likely_high else set())
+
+
+def evaluated(kind, options, seed):
+    """The truth is what the arms that the evaluation names would have earned."""
+    visitors = made_up(
+        kind, np.array([0.1, 0.09, 0.08]), DECISIONS, np.random.default_rng([seed, 1])
+    )
+    simulation = FeatureSimulation(visitors=visitors, seed=seed, learns_from_features=False)
+    simulation = replace(simulation, **options)
+    simulation.finish(2 * BATCH)
+    log = Log(
+        features=visitors.features,
+        values=visitors.values,
+        arms=simulation.arms,
+        probabilities=simulation.probabilities,
+        rewards=simulation.values,
+        allowed=np.ones(visitors.means.shape, bool),
+    )
+    evaluation = Evaluation(log, simulation.rules)
+    if (gain := evaluation.gain) is None:
+        return set()
+    scored = np.arange(evaluation.fitted, DECISIONS)
+    truth = np.mean(
+        visitors.means[scored, evaluation.personal] - visitors.means[scored, evaluation.single]
+    )
+    checks = {"told": True, "held": gain.low <= truth <= gain.high, "paid": gain.low > 0}
+    return {name for name, holds in checks.items() if holds}
+
+
+def share(count, runs):
+    if not runs:
+        return ""
+    return f"{100 * count / runs:.0f} ± {100 * (count * (runs - count) / runs**3) ** 0.5:.0f} %"
+
+
+def main():
+    parser = parser_for(__doc__, REPORTS | LOGS)
+    parser.add_argument("--runs", type=int, default=100)
+    options = parser.parse_args()
+    seeds, runs = range(options.seed, options.seed + options.runs), options.runs
+
+    def chosen(cases):
+        return {name: case for name, case in cases.items() if name in (options.case or cases)}
+
+    columns = ("winner", "plain winner", "device", "browser", "held", "likely held")
+    print_head("case", *columns)
+    for name, case in chosen(REPORTS).items():
+        counts = Counter(said for seed in seeds for said in reported(case, seed))
+        print_row(name, *(share(counts[column], runs) for column in columns))
+
+    print_head("log", "gave a range", "of those, held", "of those, above 0")
+    for name, case in chosen(LOGS).items():
+        counts = Counter(said for seed in seeds for said in evaluated(*case, seed))
+        told = counts["told"]
+        print_row(name, share(told, runs), share(counts["held"], told), share(counts["paid"], told))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+#!lua flags=allow-oom
+-- Replace an experiment's model of its features. Runs when memory is full: its size is bounded.
+-- KEYS: marker, experiment
+-- ARGV: the generation that the model is of, and the model ('' for none)
+-- Reply: 1, also where that generation has ended; or nil where the shard is closed.
+
+--include marker.lua
+
+if not is_open(read_hash(marker_key)) then return nil end
+if redis.call('HGET', KEYS[2], 'generation') ~= ARGV[1] then return 1 end
+if ARGV[2] == '' then
+  redis.call('HDEL', KEYS[2], 'model')
+else
+  redis.call('HSET', KEYS[2], 'model', ARGV[2])
+end
+return 1

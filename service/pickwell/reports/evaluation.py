@@ -1,0 +1,88 @@
+"""Reads the log that `pickwell evaluate` judges features by."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from sqlalchemy import Connection
+
+from pickwell.audit import checkpoints, feature_log, log
+from pickwell.contextual.evaluation import Log
+from pickwell.domain.choices import decode_choices
+from pickwell.domain.errors import invalid
+from pickwell.domain.experiment import Experiment
+from pickwell.domain.features import MISSING, Feature, most_arms
+from pickwell.domain.fields import now_ms
+from pickwell.reports.context_keys import recent_keys
+from pickwell.statistics.delay import is_instant
+from pickwell.statistics.evidence import Evidence
+from pickwell.sync.counting import MAX_ROWS
+
+# A decision is left out until it is old enough for this share of rewards to have come.
+_SHARE_IN = 0.95
+_KEYS_NAMED = 10
+
+
+def settled_numbers(connection: Connection, experiment: Experiment, most: int) -> range:
+    """The newest decisions whose rewards have had time to arrive."""
+    now = now_ms()
+    evidence = Evidence(checkpoints.load(connection, experiment, now), experiment.rules, now)
+    wait_ms = None if is_instant(evidence.state.delays) else evidence.delay.quantile_ms(_SHARE_IN)
+    end_ms = now - int(wait_ms) if wait_ms else None
+    return log.numbers(connection, experiment.generation, end_ms=end_ms)[-most:]
+
+
+def read_log(
+    connection: Connection,
+    experiment: Experiment,
+    features: Sequence[Feature],
+    numbers: range,
+    advance: Callable[[int], None],
+) -> Log:
+    """`advance` is told how many decisions each piece held."""
+    generation, arm_count = experiment.generation, len(experiment.arms)
+    if not features:
+        raise invalid(f"Name a key of context with --feature. {_keys_seen(connection, generation)}")
+    if arm_count > (most := most_arms(len(features))):
+        raise invalid(f"{experiment.name!r} has {arm_count} arms. These features allow {most}.")
+    if not numbers:
+        raise invalid(f"The log has no decisions of {experiment.name!r} to learn from yet.")
+
+    values: list[list[str]] = [[] for _ in features]
+    pieces = []
+    for start in range(0, len(numbers), MAX_ROWS):
+        some = numbers[start : start + MAX_ROWS]
+        logged = feature_log.read_decisions(connection, generation, some)
+        probabilities, choices = feature_log.read_chances(connection, generation, some)
+        rewarded, totals = feature_log.rewards_of(connection, generation, logged)
+        rewards, has_outcome = (
+            np.zeros(len(some)),
+            np.full(len(some), experiment.rules.silence_is_zero),
+        )
+        rewards[rewarded], has_outcome[rewarded] = totals, True
+        kept = np.flatnonzero(has_outcome & (probabilities > 0))
+        contexts = [logged.contexts[place] for place in kept.tolist()]
+        for own, more in zip(values, feature_log.values_in(contexts, features), strict=True):
+            own += more
+        sets, which = np.unique(choices, return_inverse=True)
+        allowed = np.array([decode_choices(each, arm_count) for each in sets])[which]
+        pieces.append([c[kept] for c in (logged.decisions.arms, probabilities, rewards, allowed)])
+        advance(len(some))
+
+    for feature, own in zip(features, values, strict=True):
+        if own and own.count(MISSING) == len(own):
+            seen = _keys_seen(connection, generation)
+            raise invalid(f"No decision has {feature.name!r} in its context. {seen}")
+    arms, probabilities, rewards, allowed = map(np.concatenate, zip(*pieces, strict=True))
+    return Log(
+        features=tuple(features),
+        values=values,
+        arms=arms,
+        probabilities=probabilities,
+        rewards=rewards,
+        allowed=allowed,
+    )
+
+
+def _keys_seen(connection: Connection, generation: int) -> str:
+    names = [repr(key.name) for key in recent_keys(connection, generation).keys[:_KEYS_NAMED]]
+    return f"Recent decisions carried {', '.join(names) or 'no context'}."

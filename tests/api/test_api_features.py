@@ -1,0 +1,130 @@
+"""Features over HTTP, with the learner running."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from tests.api.calls import Trial, new_name, ok, problem
+from tests.support.service import Service, refusal
+from tests.support.waiting import wait_until
+
+BEST = {"mobile": "a", "desktop": "b"}
+
+
+def play(experiment, count=100):
+    """Only each device's best arm is clicked. Tells how many got that arm."""
+    hits = []
+    for device, best in BEST.items():
+        choices = experiment.choose_many(count, context={"device": device})
+        hits += [choice for choice in choices if choice["arm"] == best]
+    experiment.reward_many(hits)
+    return len(hits)
+
+
+def counts(experiment):
+    return {
+        value["value"]: (value["decisions"], sum(arm["rewards"] for arm in value["arms"]))
+        for value in experiment.report()["features"][0]["values"]
+    }
+
+
+def test_visitors_come_to_get_their_own_best_arm(trial):
+    experiment = trial(features=["device", {"name": "age", "edges": [25]}])
+    assert experiment.created["features"] == [
+        {"name": "device", "edges": None},
+        {"name": "age", "edges": [25]},
+    ]
+    wait_until(lambda: play(experiment, 50) > 85, "each device's best arm")
+    assert [feature["matters"] for feature in experiment.report()["features"]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"features": ["device"], "policy": "thompson"}, "only the auto policy takes features"),
+        ({"features": ["device", "device"]}, "'device' twice"),
+        ({"features": "device"}, "features"),
+        ({"features": [7]}, "must be a key of context"),
+        ({"features": [{"name": "age", "edges": [45, 25]}]}, "must rise"),
+        ({"features": ["device"], "arms": list(map(str, range(101)))}, "at most 100 arms"),
+    ],
+)
+def test_a_refusal_names_its_cause(clients, on_sqlite, fields, cause):
+    body = {"name": new_name(), "arms": ["a", "b"]} | fields
+    assert cause in problem(
+        clients(on_sqlite).post("/experiments", json=body), 422, "invalid_request"
+    )
+
+
+def test_openfeature_and_click_links_pass_context(trial):
+    experiment = trial([{"name": "a", "url": "https://shop.example/"}], features=["device"])
+    body = {"context": {"targetingKey": "17", "device": "Mobile"}}
+    flag = ok(experiment.client.post(f"/ofrep/v1/evaluate/flags/{experiment.name}", json=body))
+    assert experiment.client.get(flag["metadata"]["click_url"]).status_code == 302
+    assert counts(experiment) == {"mobile": (1, 1)}
+
+
+def test_recent_keys_are_listed_with_advice(trial):
+    experiment = trial()
+    assert ok(experiment.client.get(f"{experiment.path}/context")) == {"decisions": 0, "keys": []}
+    contexts = [
+        {"device": "Ab"[n % 2], "age": n % 100, "id": f"u{n}", "a/b": n % 2} for n in range(200)
+    ]
+    for start in (0, 100):
+        experiment.slots([{"context": context} for context in contexts[start : start + 100]])
+    experiment.choose()
+    found = ok(experiment.client.get(f"{experiment.path}/context"))
+    keys = {key.pop("name"): key for key in found["keys"]}
+    assert found["decisions"] == 201
+    assert keys["device"] == {
+        "decisions": 200,
+        "distinct_values": 2,
+        "examples": ["a", "b"],
+        "suggested_edges": None,
+        "problem": None,
+    }
+    assert (keys["age"]["suggested_edges"], keys["age"]["problem"]) == ([25, 50, 75], None)
+    assert "rare" in keys["id"]["problem"] and "slash" in keys["a/b"]["problem"]
+
+
+@pytest.mark.slow
+def test_evaluate_tells_from_the_log_what_a_feature_would_have_gained(clients, on_sqlite):
+    experiment = Trial(clients(on_sqlite), policy="uniform")
+    for _ in range(10):
+        play(experiment, 50)
+    experiment.report()
+    result = on_sqlite.run("evaluate", experiment.name, "--feature", "device", "--json")
+    told = json.loads(result.stdout)
+    assert told["features"] == [{"name": "device", "matters": True}]
+    # The truth is 0.5. The range is two standard errors either way, and this allows five.
+    assert (
+        abs(told["gain"]["estimate"] - 0.5)
+        < 1.25 * (told["gain"]["high"] - told["gain"]["low"])
+        < 0.4
+    )
+    assert (
+        "would have paid off"
+        in on_sqlite.run("evaluate", experiment.name, "--feature", "device").stdout
+    )
+    assert "carried 'device'" in refusal(
+        on_sqlite.run("evaluate", experiment.name, "--feature", "devise")
+    )
+
+
+@pytest.mark.slow
+def test_counts_and_the_model_survive_a_kill():
+    with Service() as service, service.client() as client:
+        experiment, clicks = Trial(client, features=["device"]), Counter()
+
+        def has_learned():
+            clicks.update(rounds=1, hits=(hits := play(experiment)))
+            return hits > 170
+
+        wait_until(has_learned, "the model")
+        service.kill()
+        service.start()
+        assert has_learned()
+        decisions, rewards = map(sum, zip(*counts(experiment).values(), strict=True))
+        assert (decisions, rewards) == (200 * clicks["rounds"], clicks["hits"])
+        assert service.run("verify").returncode == 0

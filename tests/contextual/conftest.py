@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+from pickwell.audit import catalog, feature_counts
+from pickwell.contextual.counts import PULLS, REWARDS, TOTAL
+from pickwell.domain.changes import ExperimentPatch
+from pickwell.sync.learner import Learner
+from pickwell.sync.verify import differences
+from tests.support.deployment import deployed
+
+RATES = {
+    "mobile": {"red": 0.6, "blue": 0.2, "green": 0.1},
+    "desktop": {"red": 0.1, "blue": 0.5, "green": 0.1},
+}
+
+
+class Shop:
+    """An experiment in which the device matters. Nothing is learned until `learn` says so."""
+
+    name = "shop"
+
+    def __init__(self, pickwell):
+        self.pickwell, self.stores = pickwell, pickwell.stores
+        self._rng = np.random.default_rng(1)
+
+    def create(self, arms=("red", "blue", "green"), **options):
+        self.pickwell.create(self.name, arms, **{"features": ["device"]} | options)
+
+    def change(self, **fields):
+        self.pickwell.manager.change(self.name, ExperimentPatch(**fields))
+
+    def choose(self, device, count=1, **fields):
+        context = {"device": device, "browser": int(self._rng.integers(3))}
+        return self.pickwell.choose_each(
+            [{"experiment": self.name, "context": context} | fields] * count
+        )
+
+    def play(self, rounds=6, count=100):
+        for _ in range(rounds):
+            for device, rates in RATES.items():
+                answers = self.choose(device, count)
+                self.pickwell.reward([a for a in answers if self._rng.random() < rates[a["arm"]]])
+            self.learn()
+
+    def learn(self):
+        self.pickwell.tend()
+        Learner(self.stores).catch_up(self.generation)
+
+    @property
+    def generation(self):
+        with self.stores.database.read() as connection:
+            return catalog.find(connection, self.name).generation
+
+    def counts(self, feature=0):
+        """As stored: each value's pulls, rewards and total."""
+        with self.stores.database.read() as connection:
+            counts = feature_counts.read(connection, self.generation).counts
+        sums = counts.sums[feature].sum((0, 3))[[PULLS, REWARDS, TOTAL]]
+        slots = counts.vocabularies[feature].slots.items()
+        return {value: tuple(sums[:, slot]) for value, slot in slots if sums[0, slot]}
+
+    def report(self, **query):
+        self.pickwell.tend()
+        return self.pickwell.report(self.name, **query)
+
+    def differences(self):
+        return differences(self.stores, self.name)
+
+    def sql(self, statement):
+        with self.stores.database.write() as connection:
+            result = connection.exec_driver_sql(statement)
+            return result.all() if result.returns_rows else None
+
+
+@pytest.fixture
+def shop(redis_url, database_url):
+    with deployed(redis_url, database_url) as deployment:
+        yield Shop(deployment)
