@@ -9,11 +9,11 @@ from pickwell.audit import checkpoints
 from pickwell.domain.changes import NewExperiment
 from pickwell.domain.shards import shard_of
 from pickwell.experiments.managing import Manager
-from pickwell.live.commands import NEVER, Commands, Result
+from pickwell.live.commands import NEVER, Commands, Result, freshness
 from pickwell.live.scripts import APPLY
 from pickwell.sync.drain import drain
 
-_SOURCE = APPLY.source.replace("now = shard_time_ms(stored)", "now = call.now_ms")
+_SOURCE = APPLY.source.replace("now = shard_time_ms(status)", "now = call.now_ms")
 assert APPLY.source != _SOURCE
 
 _names = map(str, itertools.count())
@@ -78,7 +78,8 @@ class Clocked:
         call = {"number": next(_calls), "max_backlog": 10**9, "experiments": 1}
         call |= {"now_ms": self.now_ms, "not_after_ms": self.now_ms}
         call["requests"] = [{"experiments": [1] * len(steps)}]
-        arguments = [orjson.dumps(call), *self._target, NEVER, NEVER, 0, *map(orjson.dumps, steps)]
-        _, outcomes, [result] = self._script(["last reply"], arguments)
-        assert Result(*result).status == b"applied"
-        return Result(*result).batch, orjson.loads(outcomes)
+        experiment = [*self._target, freshness(NEVER, NEVER)]
+        arguments = [orjson.dumps(call), *experiment, *map(orjson.dumps, steps)]
+        outcomes, [result] = orjson.loads(self._script(["last reply"], arguments)[1])
+        assert Result(*result).status == "applied"
+        return Result(*result).batch, outcomes

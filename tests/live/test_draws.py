@@ -10,7 +10,7 @@ from pickwell.decisions import draws as drawing
 from pickwell.decisions.draws import FreshDraws, ReusedDraws
 from pickwell.domain.events import Position
 from pickwell.domain.experiment import Experiment
-from pickwell.live.commands import Result
+from pickwell.live.commands import Result, freshness
 from pickwell.live.snapshot import Snapshot
 from pickwell.policies import reuse
 
@@ -60,7 +60,7 @@ class Counted:
         self._tell(arm, {"arm": arm, "value": 1}, ["applied"])
 
     def _tell(self, arm, step, outcome):
-        self.draws.absorb(Result(b"applied", 1, 1, 0, 0, 0, self._field(arm)))
+        self.draws.absorb(Result("applied", 1, 1, 0, 0, 0, self._field(arm)))
         self.draws.settle(step, outcome)
 
     def _field(self, arm):
@@ -111,7 +111,7 @@ def test_draws_follow_their_probabilities(policy):
 
 def test_a_vector_lasts_as_the_rule_for_reuse_says(clock):
     draws = Counted("auto", pulls=[10_000] * 3, clicks=[300, 200, 100]).draws
-    assert draws.freshness()[:2] == reuse.growth_until_due(30_000, 600)
+    assert draws.freshness() == freshness(*reuse.growth_until_due(30_000, 600))
     assert not draws.is_expired()
     clock[0] += reuse.MAX_AGE_SECONDS + 1
     assert draws.is_expired()

@@ -23,6 +23,8 @@ from pickwell.settings import Settings
 BACKLOG = 2048
 # More than the requests under way hold, so most die before the collector looks at them.
 _OBJECTS_PER_COLLECTION = 20_000
+# Where cores are short, requests go first, and the writer still gets a third as much as a worker.
+_WRITER_NICENESS = 5
 
 
 def answer_requests(
@@ -83,6 +85,7 @@ def _in_both_families(proxies: list[str]) -> list[str]:
 
 def write_audit_log(settings: Settings, listener: socket.socket, heartbeat: Heartbeat) -> None:
     listener.close()
+    os.nice(_WRITER_NICENESS)
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     stop = threading.Event()
 

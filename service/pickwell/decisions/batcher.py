@@ -14,7 +14,7 @@ from pickwell import metrics
 from pickwell.decisions.cache import Cache, CachedExperiment
 from pickwell.domain.errors import Code, PickwellError, unknown_experiment
 from pickwell.live.commands import ALREADY_DUE, Channel, Commands, Request, Result
-from pickwell.live.scripts import Argument, recovering, unavailable
+from pickwell.live.scripts import recovering, unavailable
 from pickwell.live.steps import Outcome, Step
 
 # A request is planned again each time that Redis finds its definition, offer or draws outdated.
@@ -174,10 +174,10 @@ class _Call:
         known = {name: self._cache.get(name) for name in wanted} | self._known
         if not known:
             return
-        experiments: list[list[Argument]] = [
-            [*cached.target, *(ALREADY_DUE if name in wanted else cached.draws.freshness())]
+        experiments = [
+            [*cached.target, ALREADY_DUE if name in wanted else cached.draws.freshness()]
             if cached
-            else [*commands.target(name), *ALREADY_DUE]
+            else [*commands.target(name), ALREADY_DUE]
             for name, cached in known.items()
         ]
         places = {name: place for place, name in enumerate(known, 1)}
@@ -189,6 +189,8 @@ class _Call:
         results = dict(zip(known, reply.results, strict=True))
         errors: dict[str, Exception] = {}
         for name, result in results.items():
+            if result.status == "applied" and result.fields is None and not reply.is_repeat:
+                continue
             try:
                 known[name] = self._absorb(name, known[name], result, reply.is_repeat)
             except Exception as error:
@@ -211,22 +213,24 @@ class _Call:
         self, name: str, known: CachedExperiment | None, result: Result, is_repeat: bool
     ) -> CachedExperiment | None:
         """Bring the cache up to date. Raises the reason for which the experiment was refused."""
-        if is_repeat or result.status == b"unknown":
+        if is_repeat or result.status == "unknown":
             self._cache.pop(name, None)
             known = None
-        elif result.status != b"closed":
+        elif result.status != "closed":
             known = self._cache.absorb(known, result)
-        if result.status == b"unknown":
+        if result.status == "unknown":
             raise unknown_experiment(name)
-        if result.status == b"closed":
+        if result.status == "closed":
             raise recovering()
-        if result.status == b"backlog":
+        if result.status == "backlog":
             detail = "Too many events are waiting for the database to take any more."
             raise PickwellError(Code.UNAVAILABLE, detail)
         return known
 
 
-def _request(job: _Job, places: dict[str, int]) -> Request:
+def _request(job: _Job, places: dict[str, int]) -> Request | int:
+    if len(job.steps) == 1 and job.drawn_at is not None:
+        return places[job.steps[0][0].name]
     request: Request = {"experiments": [places[cached.name] for cached, _ in job.steps]}
     if job.drawn_at is not None:
         request["needs_fresh_draws"] = True

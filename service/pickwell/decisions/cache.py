@@ -52,12 +52,13 @@ class Cache(LRUCache[str, CachedExperiment]):
 
     def absorb(self, known: CachedExperiment | None, result: Result) -> CachedExperiment:
         """Take in an experiment's fields from a reply, whether they are all or only the changed."""
-        if known and b"version" not in result.fields:
+        fields = result.fields or ()
+        if known and b"version" not in fields:
             known.draws.absorb(result)
             return known
         position = Position(result.epoch, result.batch)
         definition = known.experiment if known else None
-        snapshot = Snapshot.parse(position, result.now_ms, result.fields, definition)
+        snapshot = Snapshot.parse(position, result.now_ms, fields, definition)
         if known and snapshot.experiment is definition:
             known.draws.load(snapshot)
             return known

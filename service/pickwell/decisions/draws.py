@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from pickwell.domain.choices import decode_choices
 from pickwell.domain.fields import Context
-from pickwell.live.commands import NEVER, Freshness, Result
+from pickwell.live.commands import NEVER, Result, freshness
 from pickwell.live.snapshot import Snapshot, as_mapping
 from pickwell.live.steps import Outcome, Step
 from pickwell.policies import reuse
@@ -45,7 +45,7 @@ class Draws(ABC):
         """An arm among the choices, and the probability that it was drawn with. Then `settle`."""
 
     @abstractmethod
-    def freshness(self) -> Freshness: ...
+    def freshness(self) -> bytes: ...
 
     def is_expired(self) -> bool:
         """Whether the state must be loaded again before the next draw."""
@@ -80,8 +80,8 @@ class ReusedDraws(Draws):
         )
         evidence.forget_history()
         growth = reuse.growth_until_due(evidence.t.item(), evidence.sums[REWARDS].sum())
-        self._freshness = Freshness(
-            snapshot.revision + growth.decisions, snapshot.rewards + growth.rewards, wants_changes=0
+        self._freshness = freshness(
+            snapshot.revision + growth.decisions, snapshot.rewards + growth.rewards
         )
 
     def draw(self, choices: str, context: Context | None = None) -> tuple[int, float]:
@@ -92,7 +92,7 @@ class ReusedDraws(Draws):
         arm = bisect_right(sums, random.random() * sums[-1])
         return arm, chances[arm]
 
-    def freshness(self) -> Freshness:
+    def freshness(self) -> bytes:
         return self._freshness
 
     def is_expired(self) -> bool:
@@ -139,12 +139,12 @@ class FreshDraws(Draws):
         self._streak += 1
         return arm, probability
 
-    def freshness(self) -> Freshness:
+    def freshness(self) -> bytes:
         is_old = monotonic() - self._confirmed_at > _FRESH_SECONDS
-        return Freshness(self._revision + 1 if is_old else NEVER, NEVER, wants_changes=1)
+        return freshness(self._revision + 1 if is_old else NEVER, NEVER, wants_changes=True)
 
     def absorb(self, result: Result) -> None:
-        self._snapshot.fields.update(as_mapping(result.fields))
+        self._snapshot.fields.update(as_mapping(result.fields or ()))
         self._clock_offset_ms = result.now_ms - monotonic() * 1000
         if result.previous_revision == self._revision:
             self._revision, self._confirmed_at = result.revision, monotonic()

@@ -2,6 +2,7 @@
 
 import itertools
 import secrets
+import struct
 from collections.abc import Sequence
 from time import monotonic
 from typing import Any, NamedTuple, NotRequired, TypedDict
@@ -14,7 +15,7 @@ from pickwell.domain.shards import SHARDS, shard_of
 from pickwell.live.clients import connect_async
 from pickwell.live.connection import Connection
 from pickwell.live.keys import Keys
-from pickwell.live.scripts import APPLY, Argument, unavailable
+from pickwell.live.scripts import APPLY, unavailable
 from pickwell.live.snapshot import Snapshot
 from pickwell.live.steps import Outcome, Step, header_of, limits_of
 
@@ -22,19 +23,22 @@ NEVER = 2**53
 _ATTEMPTS = 3
 
 
-class Freshness(NamedTuple):
-    """Once an experiment reaches either count, its draws are due, and the reply has its state."""
+def freshness(due_revision: int, due_rewards: int, *, wants_changes: bool = False) -> bytes:
+    """Once an experiment reaches either count, its draws are due, and the reply has its state.
 
-    due_revision: int
-    due_rewards: int
-    wants_changes: int  # 1 to be sent the fields that each call changes
+    With `wants_changes`, every other reply has the fields that its call changed.
+    """
+    return struct.pack("<dd?", due_revision, due_rewards, wants_changes)
 
 
-ALREADY_DUE = Freshness(0, 0, 0)
+ALREADY_DUE = freshness(0, 0)
 
 
 class Request(TypedDict):
-    """Steps of which none is applied unless all their experiments are accepted."""
+    """Steps of which none is applied unless all their experiments are accepted.
+
+    The usual request, one step that needs fresh draws, is sent as just its experiment's place.
+    """
 
     experiments: list[int]  # for each step, its experiment's place in the call, from 1
     needs_fresh_draws: NotRequired[bool]  # Not applied if an experiment's draws are due.
@@ -45,13 +49,13 @@ class Result(NamedTuple):
     """What a call did with one experiment."""
 
     # applied; or else outdated (definition, offer or epoch), unknown, closed (shard) or backlog
-    status: bytes
+    status: str
     epoch: int
     batch: int
     now_ms: int
     previous_revision: int
     revision: int
-    fields: Sequence[bytes] = ()  # of its hash, whole or changed: name, value, name, value...
+    fields: Sequence[bytes] | None = None  # of its hash, whole or changed: name, value, name...
 
 
 class Reply(NamedTuple):
@@ -72,9 +76,9 @@ class Channel:
         self._clock_offset_ms = 0.0
 
     async def apply(
-        self, experiments: Sequence[Sequence[Argument]], requests: list[Request], steps: list[Step]
+        self, experiments: list[list[bytes]], requests: list[Request | int], steps: list[Step]
     ) -> Reply:
-        """Each experiment is its `Commands.target` followed by its `Freshness`."""
+        """Each experiment is its `Commands.target` followed by its `freshness`."""
         arguments = [*itertools.chain.from_iterable(experiments), *map(orjson.dumps, steps)]
         call = {"experiments": len(experiments), "requests": requests}
         call["max_backlog"] = self._max_backlog
@@ -89,10 +93,15 @@ class Channel:
             self._clock_offset_ms = clock_ms - monotonic() * 1000
             # With no answer it came after its deadline, which we may have set by a wrong clock.
             if answer:
-                outcomes, results, *repeated = answer
-                results = list(itertools.starmap(Result, results))
-                return Reply(orjson.loads(outcomes), results, bool(repeated))
+                return _reply(*answer)
         raise unavailable("calls keep reaching it after their deadline.")
+
+
+def _reply(text: bytes, fields: list[tuple[int, list[bytes]]] | None = None) -> Reply:
+    outcomes, results = orjson.loads(text)
+    for place, its_fields in fields or ():
+        results[place - 1].append(its_fields)
+    return Reply(outcomes, [*itertools.starmap(Result, results)], is_repeat=fields is None)
 
 
 class Commands:
@@ -115,7 +124,7 @@ class Commands:
     def target(self, name: str, known: tuple[Snapshot, Offer] | None = None) -> list[bytes]:
         """An experiment's keys, and the definition and offer that the caller goes by, if any."""
         keys = self._keys[shard_of(name)]
-        names = [*map(str.encode, (keys.status, keys.stream, keys.epochs, keys.experiment(name)))]
+        names = [keys.prefix.encode(), keys.experiment(name).encode()]
         if known is None:
             return [*names, b"", b"{}", b""]
         snapshot, offer = known

@@ -1,6 +1,7 @@
 """Every Redis key. A shard's keys share a hash tag, so that one script may touch them all.
 
-Users' text only ever ends a key, after the tag, and is never part of a pattern.
+Users' text only ever ends a key, after the tag, and is never part of a pattern. To save on
+arguments, `lua/apply.lua` makes a shard's status, stream and epochs from its prefix by itself.
 """
 
 

@@ -97,7 +97,7 @@ end
 local function reward_decision(experiment, step, decision)
   local header, shard, arm = experiment.header, experiment.shard, load_arm(experiment, decision.arm)
   local last_batch = decision.epoch == shard.epoch and shard.batch
-    or tonumber(redis.call('HGET', experiment.epochs_key, decision.epoch))
+    or tonumber(redis.call('HGET', shard.prefix .. 'epochs', decision.epoch))
   if not last_batch then return '["foreign"]' end
   if decision.batch > last_batch then return '["lost"]' end
   if experiment.now > decision.deadline_ms then
