@@ -28,6 +28,7 @@ class Connection:
 
     def __init__(self, client: Any, timeout_ms: int, probe_key: str) -> None:
         self._client = client
+        self._is_cluster = isinstance(client, redis.asyncio.RedisCluster)
         self._timeout_ms = timeout_ms
         self._probe_key = probe_key
         self._timeouts = 0
@@ -84,7 +85,7 @@ class Connection:
             return await self._send("EVAL", script.source, 1, key, *arguments)
 
     async def _send(self, *words: Argument) -> Any:
-        if isinstance(self._client, redis.asyncio.RedisCluster):
+        if self._is_cluster:
             # Only a call that runs into its own time-out makes the client look for a new primary.
             return await asyncio.shield(_detached(self._client.execute_command(*words)))
         while not (socket := self._socket) or not socket.is_connected:
