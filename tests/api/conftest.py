@@ -10,7 +10,7 @@ from pickwell.access.roles import Role
 from pickwell.audit.database import Database
 from pickwell.embedded.stores import database_url
 from pickwell.settings import Settings
-from tests.api.calls import Trial
+from tests.api.calls import Trial, new_name
 from tests.support.redis_server import RedisServer
 from tests.support.service import Service
 from tests.support.waiting import wait_until
@@ -89,3 +89,18 @@ def locked():
 def as_role(locked, clients):
     """The locked server's client for a role, or for None."""
     return lambda role: clients(locked, locked.keys.get(role))
+
+
+@pytest.fixture
+def make_key(locked, clients):
+    """The locked server's client for a new key, which has a role and patterns of names."""
+
+    def client_of(role, *patterns):
+        url = database_url(Settings(**locked.settings), create=False)
+        with closing(Database(url)) as database:
+            new = keys.NewKey(name=new_name(), role=role, experiments=patterns)
+            client = clients(locked, keys.create(database, new))
+        wait_until(lambda: client.get("/me").is_success, "the key")
+        return client
+
+    return client_of

@@ -31,6 +31,7 @@ def calls_on(name):
         "reward_batch": (REWARDERS, {"items": [reward]}),
         "click": (ANYONE, None),
         "create_experiment": (MANAGERS, {"name": f"{name}-2", "arms": ["a"]}),
+        "put_experiment": (MANAGERS, {"arms": ["a", "b"]}),
         "change_experiment": (MANAGERS, {"status": "paused"}),
         "reset_experiment": (MANAGERS, None),
         "delete_experiment": (MANAGERS, None),
@@ -43,6 +44,7 @@ def calls_on(name):
         "read_decisions": (READERS, None),
         "read_plan": (READERS, None),
         "read_metrics": (READERS, None),
+        "read_experiment_metrics": (READERS, None),
         "read_identity": (ANYONE, None),
         "check_health": (ANYONE, None),
         "check_readiness": (ANYONE, None),
@@ -77,7 +79,12 @@ def test_a_key_is_sent_as_a_bearer_token(locked, as_role):
         return as_role(None).get("/me", headers={"Authorization": value})
 
     key = locked.keys["app"]
-    assert ok(me(f"bearer  {key}")) == {"role": "app", "key_name": "the app", "keys_required": True}
+    assert ok(me(f"bearer  {key}")) == {
+        "role": "app",
+        "key_name": "the app",
+        "experiments": None,
+        "keys_required": True,
+    }
     assert ok(me(key))["role"] is None
     wrong = me(f"Bearer {key[:-1]}")
     assert key[:-1] not in problem(wrong, 401, "invalid_key")

@@ -18,7 +18,12 @@ def client(clients, on_sqlite):
 def test_this_machine_is_the_owner_under_any_of_its_names(client, host):
     for origin in ({}, {"Origin": f"http://{host}"}):
         identity = ok(client.get("/me", headers={"Host": host} | origin))
-        assert identity == {"role": "admin", "key_name": None, "keys_required": False}
+        assert identity == {
+            "role": "admin",
+            "key_name": None,
+            "experiments": None,
+            "keys_required": False,
+        }
 
 
 @pytest.mark.parametrize(

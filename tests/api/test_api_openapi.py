@@ -65,7 +65,7 @@ def check(locked, as_role):
 
     def send(case):
         nonlocal name
-        if case.method in ("PATCH", "DELETE"):
+        if case.method in ("PUT", "PATCH", "DELETE"):
             name = new_experiment()
         if crc32(ascii((case.path_parameters, case.body)).encode()) % 4:
             make_real(case.path_parameters)

@@ -12,6 +12,7 @@ from tests.support.service import Service
         # These make no key, so they can share a server.
         ["README.md", "docs/api.md", "docs/estimates.md"],
         pytest.param(["docs/access.md"], marks=pytest.mark.slow),
+        pytest.param(["docs/teams.md"], marks=pytest.mark.slow),
         ["docs/guides/ad-slots.md"],
         ["docs/guides/treatment-test.md"],
         pytest.param(["docs/guides/context.md"], marks=pytest.mark.slow),

@@ -1,10 +1,14 @@
 """Making, revoking and recognising API keys."""
 
 import asyncio
+import json
 import logging
 import secrets
 from functools import lru_cache
 from hashlib import sha256
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
 
 from pickwell.access.roles import Caller, Role
 from pickwell.audit import keys
@@ -18,16 +22,28 @@ logger = logging.getLogger(__name__)
 REFRESH_SECONDS = 0.5
 
 
+def _check_single(pattern: str) -> str:
+    if "," in pattern:
+        raise ValueError("must be one pattern: repeat the option for more, or write a comma as *")
+    return pattern
+
+
 class NewKey(Input):
     name: Name
     role: Role
+    experiments: tuple[
+        Annotated[Name, BeforeValidator(str.strip), AfterValidator(_check_single)], ...
+    ] = ()
+    """Patterns of the names that it covers. With none, it covers every experiment."""
 
 
 def create(database: Database, new: NewKey) -> str:
     """The key itself, which is stored nowhere."""
     key = f"pw_{new.role}_{secrets.token_urlsafe(32)}"
+    patterns = json.dumps(new.experiments) if new.experiments else None
+    row = StoredKey(_digest(key.encode()), new.name, new.role, now_ms(), experiments=patterns)
     with database.write() as connection:
-        keys.add(connection, StoredKey(_digest(key.encode()), new.name, new.role, now_ms()))
+        keys.add(connection, row)
     return key
 
 
@@ -64,7 +80,9 @@ class KeyRing:
     def _refresh(self) -> None:
         known = stored(self._database)
         in_use = (key for key in known if key.revoked_ms is None)
-        self._callers = {key.digest: Caller(Role(key.role), key.name) for key in in_use}
+        self._callers = {
+            key.digest: Caller(Role(key.role), key.name, scope=key.scope) for key in in_use
+        }
         self.is_locked = bool(known)
 
 

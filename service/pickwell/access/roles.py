@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from pickwell.domain.errors import Code, PickwellError
+from pickwell.domain.scopes import EVERYTHING, KeyScope
 
 
 class Right(StrEnum):
@@ -37,6 +38,7 @@ class Caller(NamedTuple):
     role: Role | None
     key_name: str | None = None
     why_limited: str | None = None  # for a web page's request to a service that has no key
+    scope: KeyScope = EVERYTHING
 
     def refusal(self, right: Right) -> PickwellError | None:
         if right in RIGHTS[self.role]:

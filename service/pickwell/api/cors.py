@@ -4,11 +4,11 @@ HeaderList = list[tuple[bytes, bytes]]
 
 UNLISTED_ORIGIN = "This page's origin is not in PICKWELL_CORS_ORIGINS."
 PREFLIGHT_HEADERS: HeaderList = [
-    (b"access-control-allow-methods", b"GET, POST, PATCH, DELETE"),
+    (b"access-control-allow-methods", b"GET, POST, PUT, PATCH, DELETE"),
     # The star lets a page's tracing headers through. It never stands for authorization.
     (
         b"access-control-allow-headers",
-        b"authorization, content-type, idempotency-key, x-api-key, if-none-match, *",
+        b"authorization, content-type, idempotency-key, x-api-key, if-match, if-none-match, *",
     ),
     (b"access-control-max-age", b"7200"),
 ]

@@ -26,6 +26,7 @@ _IDEMPOTENCY_KEY = {
 # What /docs offers to send. Left to itself, it would fill in every field, even rival ones.
 _EXAMPLES = {
     "NewExperiment": {"name": "banner", "arms": ["red", "blue"]},
+    "Definition": {"arms": ["red", "blue"]},
     "ExperimentPatch": {"status": "paused"},
     "OptionsPatch": {},
     "Arm": {"name": "green"},

@@ -14,6 +14,7 @@ from pickwell.access.rate_limit import network_of
 from pickwell.access.roles import Caller, Right, Role, roles_with
 from pickwell.api.services import Services
 from pickwell.domain.errors import invalid
+from pickwell.domain.fields import Input
 from pickwell.domain.requests import ChooseRequest, Retryable
 from pickwell.domain.validation import validated
 
@@ -95,20 +96,34 @@ async def _current(routed: Request) -> ApiRequest:
 CurrentRequest = Annotated[ApiRequest, Depends(_current)]
 
 
+class DryRunQuery(Input):
+    """Unlike a `QueryInput` it refuses a blank value, which must not pass for a real run."""
+
+    dry_run: bool = False
+    """Check the request and tell what it would do, but change nothing."""
+
+
 @dataclass(frozen=True)
 class _Admission:
     right: Right
+    takes_query: bool
 
     async def __call__(self, request: CurrentRequest) -> None:
         request.admit(self.right)
-        if self.right is Right.MANAGE:
+        if name := request.scope["path_params"].get("name"):
+            request.caller.scope.require(name)
+        if self.right is Right.MANAGE and not self.takes_query:
             request.refuse_query()
 
 
-def needing(right: Right) -> dict[str, Any]:
-    """A route's options that enforce a right, and list its roles in the OpenAPI document."""
+def needing(right: Right, *, takes_query: bool = False) -> dict[str, Any]:
+    """A route's options that enforce a right, and list its roles in the OpenAPI document.
+
+    They also hold a `{name}` in the path to the key's scope. A route that finds its experiments in
+    any other way must use `request.caller.scope` itself.
+    """
     return {
-        "dependencies": [_BEARER, Depends(_Admission(right))],
+        "dependencies": [_BEARER, Depends(_Admission(right, takes_query))],
         "openapi_extra": {"x-roles": roles_with(right)},
     }
 

@@ -10,6 +10,7 @@ from pickwell.access.rate_limit import RateLimit
 from pickwell.decisions.service import Decisions
 from pickwell.domain import limits
 from pickwell.reports.reader import Reader
+from pickwell.reports.summaries import Summariser
 from pickwell.settings import Settings
 from pickwell.stores import Stores
 from pickwell.sync.health import Monitor
@@ -21,6 +22,7 @@ class Services:
         # The path under which a proxy serves us, such as "/pick", as it is written in a URL.
         self.public_path = quote(urlsplit(settings.public_url or "").path.rstrip("/"), "/%")
         self.reader = Reader(settings)  # First, since it forks.
+        self.summariser = Summariser(self.reader)
         self.stores = Stores(settings)
         self.monitor = Monitor(self.stores)
         self.keys = KeyRing(self.stores.database)
@@ -34,6 +36,7 @@ class Services:
         with self.stores:
             yield
             refreshing.cancel()
+            self.summariser.close()
             self.reader.close()
             self.monitor.close()
             await self.decisions.close()

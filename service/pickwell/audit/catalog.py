@@ -1,7 +1,7 @@
 """Experiments' definitions, and the record of every change to them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, func, insert, select, update
@@ -40,14 +40,19 @@ def last_url(connection: Connection, name: str, generation: int, arm: int) -> st
         return None
     if url := experiment.arms[arm].url:
         return url
-    replaced = select(changes.c.details, changes.c.old_values).where(
-        changes.c.name == name, changes.c.generation == generation, changes.c.kind == "arm_changed"
+    replaced = select(changes.c.kind, changes.c.details, changes.c.old_values).where(
+        changes.c.name == name,
+        changes.c.generation == generation,
+        changes.c.kind.in_(["changed", "arm_changed"]),
     )
     with connection.execute(replaced.order_by(changes.c.version.desc())) as rows:
-        for details, old_values in rows:
-            url = json.loads(old_values).get("url")
-            if url and json.loads(details)["name"] == experiment.arms[arm].name:
-                return str(url)
+        for kind, details, old_values in rows:
+            old = json.loads(old_values)
+            if kind == "arm_changed":
+                old = {"arms": [old | {"name": json.loads(details)["name"]}]}
+            for old_arm in old.get("arms", ()):
+                if old_arm["name"] == experiment.arms[arm].name and old_arm.get("url"):
+                    return str(old_arm["url"])
     return None
 
 
@@ -55,14 +60,20 @@ def running_in(connection: Connection, shard: int) -> list[Experiment]:
     return _parsed(connection, _DEFINITIONS.where(_RUNNING, generations.c.shard == shard))
 
 
+def definitions_of(connection: Connection, numbers: Sequence[int]) -> Iterator[tuple[int, str]]:
+    """Each of these generations' number, and its definition as JSON."""
+    wanted = select(generations.c.generation, generations.c.definition)
+    yield from connection.execute(wanted.where(generations.c.generation.in_(numbers)))
+
+
 def running_versions(connection: Connection) -> dict[str, int]:
     versions = select(generations.c.name, generations.c.version).where(_RUNNING)
     return dict(connection.execute(versions).all())
 
 
-def running_names(connection: Connection, after: str = "", limit: int | None = None) -> list[str]:
+def running_names(connection: Connection, after: str = "") -> list[str]:
     names = select(generations.c.name).where(_RUNNING, generations.c.name > after)
-    return list(connection.scalars(names.order_by(generations.c.name).limit(limit)))
+    return list(connection.scalars(names.order_by(generations.c.name)))
 
 
 def all_names(connection: Connection) -> Sequence[str]:

@@ -1,5 +1,6 @@
 """API keys, by their digests. A revoked key keeps its row, so the service never falls open."""
 
+import json
 from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select, update
@@ -7,6 +8,7 @@ from sqlalchemy.exc import IntegrityError
 
 from pickwell.audit.schema import api_keys
 from pickwell.domain.errors import Code, PickwellError
+from pickwell.domain.scopes import EVERYTHING, KeyScope
 
 
 class StoredKey(NamedTuple):
@@ -15,6 +17,11 @@ class StoredKey(NamedTuple):
     role: str
     created_ms: int
     revoked_ms: int | None = None
+    experiments: str | None = None
+
+    @property
+    def scope(self) -> KeyScope:
+        return KeyScope(tuple(json.loads(self.experiments))) if self.experiments else EVERYTHING
 
 
 def read_all(connection: Connection) -> list[StoredKey]:

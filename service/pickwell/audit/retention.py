@@ -18,6 +18,7 @@ from pickwell.audit.schema import (
     pending_rewards,
     pruned,
     rewards,
+    summaries,
 )
 
 _ROWS_AT_ONCE = 5_000
@@ -68,7 +69,7 @@ def prune_oldest(
 
 def purge(connection: Connection, generation: int, name: str) -> None:
     """Remove all that is left of an ended generation."""
-    logged = (decisions, rewards, pending_rewards, log_counts, pruned)
+    logged = (decisions, rewards, pending_rewards, log_counts, pruned, summaries)
     for table in (*logged, checkpoints, checkpoint_arms, expiring_records, generations):
         connection.execute(delete(table).where(table.c.generation == generation))
     of_generation = (changes.c.name == name, changes.c.generation == generation)

@@ -31,6 +31,7 @@ api_keys = Table(
     Column("role", Text, nullable=False),
     Column("created_ms", BigInteger, nullable=False),
     Column("revoked_ms", BigInteger),
+    Column("experiments", Text),  # patterns of names, as a JSON array; null for every experiment
     Index(
         "api_keys_by_name",
         "name",
@@ -200,6 +201,18 @@ checkpoint_arms = Table(
     Column("generation", Integer, primary_key=True),
     Column("arm", Integer, primary_key=True),
     Column("state", LargeBinary, nullable=False),
+)
+
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("generation", Integer, primary_key=True, autoincrement=False),
+    Column("version", Integer, nullable=False),
+    Column("events", BigInteger, nullable=False),
+    Column("made_ms", BigInteger, nullable=False),
+    Column("safe_to_conclude", Boolean, nullable=False),
+    Column("has_winner", Boolean, nullable=False),
+    Column("warnings", Text, nullable=False),
 )
 
 expiring_records = Table(

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from pickwell.cli import keys, upkeep
+from pickwell.cli.apply import apply
 from pickwell.cli.evaluate import evaluate
 from pickwell.cli.serve import serve
 from pickwell.cli.simulate import simulate
@@ -19,6 +20,7 @@ app.command()(serve)
 app.command()(simulate)
 app.command()(testbed)
 app.command()(evaluate)
+app.command()(apply)
 app.add_typer(keys.app, name="keys")
 for command in (upkeep.verify, upkeep.rebuild, upkeep.prune, upkeep.purge):
     app.command()(command)

@@ -15,6 +15,7 @@ from pickwell.access.roles import Role
 from pickwell.cli.opening import opened_database
 from pickwell.cli.options import DataDir
 from pickwell.domain.fields import time_of
+from pickwell.domain.scopes import KeyScope
 from pickwell.domain.validation import validated
 
 app = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
@@ -32,14 +33,23 @@ def create(
             help="admin: everything. app: choose and reward. browser: choose. reader: read.",
         ),
     ],
+    experiments: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERN",
+            help="Cover only experiments with such a name, as in 'shop-*'. May be repeated.",
+        ),
+    ] = None,
     data_dir: DataDir = None,
 ) -> None:
     """Print a new key. From the first key on, every caller needs one."""
-    new = validated(NewKey, {"name": name, "role": role})
+    new = validated(NewKey, {"name": name, "role": role, "experiments": experiments or ()})
+    covering = f" for experiments named {KeyScope(new.experiments)}" if experiments else ""
     with opened_database(data_dir, create=True) as database:
         key = keys.create(database, new)
         print(
-            f"Made the {role} key {name!r} in {database.url}. Keep it: it is shown only once.",
+            f"Made the {role} key {name!r}{covering} in {database.url}.",
+            "Keep it: it is shown only once.",
             file=sys.stderr,
         )
     _wait_for_workers()
@@ -48,13 +58,14 @@ def create(
 
 @app.command("list")
 def list_keys(data_dir: DataDir = None) -> None:
-    """Show every key's name and role."""
-    table = Table("name", "role", "created", "revoked", box=None, pad_edge=False)
+    """Show every key's name, role and experiments."""
+    table = Table("name", "role", "created", "revoked", "experiments", box=None, pad_edge=False)
     with opened_database(data_dir) as database:
         for key in keys.stored(database):
             times = (key.created_ms, key.revoked_ms)
             shown = (f"{time_of(ms):%Y-%m-%dT%H:%M:%SZ}" if ms else "" for ms in times)
-            table.add_row(Text(key.name, overflow="fold"), key.role, *shown)
+            covered = Text("\n".join(key.scope.patterns or "*"), overflow="fold")
+            table.add_row(Text(key.name, overflow="fold"), key.role, *shown, covered)
     Console().print(table)
 
 

@@ -15,6 +15,7 @@ from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.landing import landing_url
 from pickwell.domain.requests import RewardRequest
+from pickwell.domain.scopes import EVERYTHING, KeyScope
 
 _OLD_URLS = 1_000
 _OLD_URL_SECONDS = 60
@@ -36,9 +37,12 @@ class Clicks:
         self._database = database
         self._old_urls: TTLCache[tuple[int, int], str] = TTLCache(_OLD_URLS, _OLD_URL_SECONDS)
 
-    async def follow(self, text: str, query: bytes, *, count: bool) -> str:
+    async def follow(
+        self, text: str, query: bytes, *, count: bool, scope: KeyScope = EVERYTHING
+    ) -> str:
         """The URL that the link leads to."""
         token = self._signer.open(text)
+        scope.require(token.experiment)
         # Side by side, they share one Redis call, and one wait if Redis hangs.
         experiment, _ = await asyncio.gather(
             self._experiment(token.experiment), self._count(text, count)

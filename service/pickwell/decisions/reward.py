@@ -11,6 +11,7 @@ from pickwell.domain.errors import Code, PickwellError, invalid
 from pickwell.domain.experiment import CLICK_RANGE, Experiment
 from pickwell.domain.fields import unix_ms_of
 from pickwell.domain.requests import InvalidReward, RewardBatch, RewardRequest
+from pickwell.domain.scopes import EVERYTHING, KeyScope
 from pickwell.live.steps import Outcome, Step
 
 _ANSWERED = {status: metrics.REWARDS.labels(status) for status in ("applied", "duplicate", "late")}
@@ -29,13 +30,18 @@ class Rewarder:
         self._signer = signer
 
     async def reward(
-        self, request: RewardRequest, beyond_a_click: PickwellError | None = None
+        self,
+        request: RewardRequest,
+        beyond_a_click: PickwellError | None = None,
+        scope: KeyScope = EVERYTHING,
     ) -> RewardResult:
         """A caller who may post only a click comes with the error for anything more."""
-        token = self._token(request)
+        token = self._token(request, scope)
         if beyond_a_click and (token is None or request.reward not in (None, 1)):
             raise beyond_a_click
         name = token.experiment if token else request.experiment or ""
+        if scope.is_limited:
+            scope.require(name)
         try:
             experiment, outcome = await self._apply(name, request, token, beyond_a_click)
         except PickwellError as error:
@@ -65,9 +71,11 @@ class Rewarder:
                 raise _gone(_NOT_MADE_HERE)
         raise idempotency.key_reused()
 
-    async def reward_batch(self, batch: RewardBatch) -> list[RewardResult | RewardRefusal]:
+    async def reward_batch(
+        self, batch: RewardBatch, scope: KeyScope = EVERYTHING
+    ) -> list[RewardResult | RewardRefusal]:
         items = idempotency.keyed(batch.items, batch.idempotency_key)
-        results = await asyncio.gather(*map(self._result, items))
+        results = await asyncio.gather(*(self._result(item, scope) for item in items))
         errors = [result for result in results if isinstance(result, PickwellError)]
         if len(errors) == len(results) and any(e.code is Code.UNAVAILABLE for e in errors):
             raise next(error for error in errors if error.code is Code.UNAVAILABLE)
@@ -101,15 +109,17 @@ class Rewarder:
                 return cached.experiment, result.outcome
         raise too_many_attempts()
 
-    async def _result(self, request: RewardRequest) -> RewardResult | PickwellError:
+    async def _result(
+        self, request: RewardRequest, scope: KeyScope
+    ) -> RewardResult | PickwellError:
         if isinstance(request, InvalidReward):
             return invalid(request.fault)
         try:
-            return await self.reward(request)
+            return await self.reward(request, scope=scope)
         except PickwellError as error:
             return error
 
-    def _token(self, request: RewardRequest) -> DecisionToken | None:
+    def _token(self, request: RewardRequest, scope: KeyScope) -> DecisionToken | None:
         if request.decision_id is None:
             return None
         token = self._signer.open(request.decision_id)
@@ -117,6 +127,7 @@ class Rewarder:
             detail = "That token is of an uncounted answer, which cannot be rewarded."
             raise PickwellError(Code.INVALID_DECISION_ID, detail)
         if request.experiment not in (None, token.experiment):
+            scope.require(token.experiment)  # Since the refusal below names it.
             raise invalid(f"decision_id is of {token.experiment!r}, not {request.experiment!r}.")
         return token
 

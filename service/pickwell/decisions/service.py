@@ -9,6 +9,7 @@ from pickwell.decisions.reward import Rewarder
 from pickwell.decisions.slots import SlotFiller
 from pickwell.domain.answers import Choice, SlotRefusal
 from pickwell.domain.requests import ChooseBatch
+from pickwell.domain.scopes import EVERYTHING, KeyScope
 from pickwell.live.commands import Commands
 from pickwell.settings import Settings
 from pickwell.stores import Stores
@@ -31,8 +32,13 @@ class Decisions:
             self.rewarder, self._batcher, self._fallback, stores.signer, stores.database
         )
 
-    async def choose_batch(self, batch: ChooseBatch, links: str) -> list[Choice | SlotRefusal]:
-        return await SlotFiller(self.chooser, self._batcher, self._fallback, batch, links).fill()
+    async def choose_batch(
+        self, batch: ChooseBatch, links: str, scope: KeyScope = EVERYTHING
+    ) -> list[Choice | SlotRefusal]:
+        filler = SlotFiller(self.chooser, self._batcher, self._fallback, batch, links)
+        if scope.is_limited:
+            filler.keep_within(scope)
+        return await filler.fill()
 
     async def close(self) -> None:
         await self._commands.close()

@@ -14,6 +14,7 @@ from pickwell.domain.answers import Choice, Reason, SlotRefusal
 from pickwell.domain.errors import Code, PickwellError, invalid
 from pickwell.domain.offer import reason_not_to_count
 from pickwell.domain.requests import ChooseBatch, ChooseRequest
+from pickwell.domain.scopes import KeyScope
 from pickwell.live.steps import is_earlier_decision, spent_arms
 
 
@@ -37,6 +38,17 @@ class SlotFiller:
         self._cached: dict[str, CachedExperiment] = {}
         self._checked: dict[str, CachedExperiment] = {}  # as they were when every item passed
         self._spent: defaultdict[int, set[int]] = defaultdict(set)
+
+    def keep_within(self, scope: KeyScope) -> None:
+        """Refuse the slots that the key does not cover. Without `partial`, refuse the batch."""
+        for place, item in enumerate(self._items):
+            try:
+                scope.require(item.experiment)
+            except PickwellError as refusal:
+                if not self._is_partial:
+                    raise _of_item(place, refusal) from None
+                del self._open[place]
+                self._refuse(place, refusal)
 
     async def fill(self) -> list[Choice | SlotRefusal]:
         _require_own_keys(self._items)

@@ -1,9 +1,10 @@
 """Requests that define or change an experiment, and the record that each leaves."""
 
+from collections import Counter
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from pickwell.domain import limits
 from pickwell.domain.experiment import Arm, ExperimentStatus, Options
@@ -18,18 +19,41 @@ def _named(arm: object) -> object:
     return {"name": arm} if isinstance(arm, str) else arm
 
 
+_Arms = Annotated[
+    list[Annotated[Arm, BeforeValidator(_named, json_schema_input_type=Name | Arm)]],
+    Field(min_length=1, max_length=limits.MAX_ARMS),
+]
+
+
 class NewExperiment(Options):
     name: Name
-    arms: Annotated[
-        list[Annotated[Arm, BeforeValidator(_named, json_schema_input_type=Name | Arm)]],
-        Field(min_length=1, max_length=limits.MAX_ARMS),
-    ]
+    arms: _Arms
     """Each a name, or an object with a name."""
     status: Literal["active", "paused"] = "active"
 
 
 def _unchanged() -> Any:
     """Stands in for a field left out of a patch. Unlike a default, it is not in the schema."""
+
+
+class Definition(Options):
+    """An experiment as it should be. An option that is left out has its default."""
+
+    name: Name | None = None
+    """If given, the same as in the path."""
+    arms: _Arms
+    """Each a name, or an object with a name. Those left out are retired."""
+    status: ExperimentStatus = Field(default_factory=_unchanged)
+    """Left out, it stays as it is. So does the status of a paused arm."""
+    winner: Name | None = None
+    """Concludes the experiment. Left out, it stays as it is."""
+
+    @model_validator(mode="after")
+    def _check_arm_names(self) -> Self:
+        for name, count in Counter(arm.name for arm in self.arms).items():
+            if count > 1:
+                raise ValueError(f"two arms are named {name!r}")
+        return self
 
 
 def _partial(name: str, model: type[Input], without: str = "") -> type[Input]:
@@ -71,6 +95,6 @@ class Change(Output):
     actor: str | None
     """The name of the key that made the change."""
     details: dict[str, Any]
-    """The fields that the request set."""
+    """The fields that the request set; for a PUT, those that it changed, with any `arms`."""
     before: dict[str, Any]
     """The old values of the fields that changed. In `arm_changed` they are the arm's."""

@@ -27,6 +27,7 @@ class Code(Enum):
     NOT_DELETED = "not_deleted", 409
     IDEMPOTENCY_KEY_REUSED = "idempotency_key_reused", 409
     DECISION_GONE = "decision_gone", 410
+    PRECONDITION_FAILED = "precondition_failed", 412
     BODY_TOO_LARGE = "body_too_large", 413
     URL_TOO_LONG = "url_too_long", 414
     INVALID_REQUEST = "invalid_request", 422

@@ -18,7 +18,7 @@ class KeyScope:
 
     @cached_property
     def is_limited(self) -> bool:
-        return bool(self.patterns)
+        return bool(self.patterns) and "*" not in self.patterns
 
     def __contains__(self, name: str) -> bool:
         return not self.is_limited or self._names.match(name) is not None

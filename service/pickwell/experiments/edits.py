@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pickwell.domain.changes import Definition
 from pickwell.domain.errors import Code, PickwellError
-from pickwell.domain.experiment import Arm, Experiment
-from pickwell.domain.fields import compact_json
+from pickwell.domain.experiment import Arm, Experiment, Options
+from pickwell.domain.fields import Input, compact_json
 
 Fields = dict[str, Any]
 
@@ -17,6 +18,28 @@ _BOOKKEEPING = {"generation", "version", "created_at", "started_at", "longest_wi
 
 def fields_of(experiment: Experiment) -> Fields:
     return {name: getattr(experiment, name) for name in Experiment.model_fields}
+
+
+def given(patch: Input) -> Fields:
+    return {name: getattr(patch, name) for name in patch.model_fields_set}
+
+
+def created(name: str, new: Input) -> Fields:
+    options = {field: getattr(new, field) for field in Options.model_fields}
+    fields = options | given(new) | {"name": name}
+    return {"status": "concluded"} | fields if fields.get("winner") else fields
+
+
+def replaced(experiment: Experiment, wanted: Definition) -> Fields:
+    """What is left out goes back to its default, but for a pause or a conclusion.
+
+    Those are often made by hand, in a hurry, and the next deployment must not undo them.
+    """
+    options = {field: getattr(wanted, field) for field in Options.model_fields}
+    listed = {arm.name: arm for arm in wanted.arms}
+    known = [_arm_replaced(arm, listed.pop(arm.name, None)) for arm in experiment.arms]
+    rest = {"name": experiment.name, "arms": (*known, *listed.values())}
+    return patched(experiment, options | given(wanted) | rest)
 
 
 def patched(experiment: Experiment, patch: Mapping[str, Any]) -> Fields:
@@ -60,14 +83,40 @@ def without_payloads(experiment: Experiment) -> Experiment:
     return experiment.model_copy(update={"arms": arms})
 
 
-def old_values(old: Experiment, new: Experiment) -> Fields:
-    """What one change replaced, in the experiment or in one of its arms, as JSON."""
-    before, after = (each.model_dump(mode="json", exclude=_BOOKKEEPING) for each in (old, new))
-    arms = zip(before.pop("arms"), after.pop("arms"), strict=False)
+def differences(old: Experiment, new: Experiment) -> tuple[Fields, Fields]:
+    """The fields that differ, as JSON: their old values, and their new ones.
+
+    `arms` lists the arms that differ, each with its name. An added arm is only among the new.
+    """
+    was, now = (each.model_dump(mode="json", exclude=_BOOKKEEPING) for each in (old, new))
+    arms = zip(was.pop("arms"), now.pop("arms"), strict=False)
+    before, after = _differing(was, now), _differing(now, was)
+    for old_arm, new_arm in arms:
+        if replaced_values := _differing(old_arm, new_arm):
+            name = {"name": old_arm["name"]}
+            before.setdefault("arms", []).append(name | replaced_values)
+            after.setdefault("arms", []).append(name | _differing(new_arm, old_arm))
+    for added in new.arms[len(old.arms) :]:
+        after.setdefault("arms", []).append(added.model_dump(mode="json", exclude_defaults=True))
+    return before, after
+
+
+def of_the_one_arm(differing: Fields) -> Fields:
+    [arm] = differing["arms"]
+    return {field: value for field, value in arm.items() if field != "name"}
+
+
+def _differing(these: Fields, those: Fields) -> Fields:
+    # As text, since Python takes a payload of 1 and one of true for the same.
     return {
         field: value
-        for was, now in ((before, after), *arms)
-        for field, value in was.items()
-        # As text, since Python takes a payload of 1 and one of true for the same.
-        if compact_json(value) != compact_json(now[field])
+        for field, value in these.items()
+        if compact_json(value) != compact_json(those[field])
     }
+
+
+def _arm_replaced(old: Arm, wanted: Arm | None) -> Arm:
+    if wanted is None:
+        return old.model_copy(update={"status": "retired"})
+    stays_paused = old.status == "paused" and "status" not in wanted.model_fields_set
+    return wanted.model_copy(update={"status": "paused"}) if stays_paused else wanted

@@ -1,7 +1,7 @@
 """Changing experiments. A change commits to SQL, and is acknowledged once Redis has it too."""
 
 from collections.abc import Callable
-from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -10,121 +10,194 @@ from pickwell.domain.changes import (
     ArmPatch,
     Change,
     ChangeKind,
+    Definition,
     ExperimentPatch,
     NewExperiment,
     OptionsPatch,
 )
-from pickwell.domain.errors import Code, PickwellError, unknown_experiment
+from pickwell.domain.errors import Code, PickwellError, invalid, unknown_experiment
 from pickwell.domain.experiment import Arm, Experiment
 from pickwell.domain.fields import Input, now_ms, time_of, unix_ms_of
 from pickwell.domain.shards import shard_of
 from pickwell.domain.validation import validated
 from pickwell.experiments import edits, reading
 from pickwell.experiments.edits import Fields
+from pickwell.experiments.preconditions import NO_PRECONDITIONS, Preconditions
 from pickwell.experiments.schema import ExperimentState
 from pickwell.stores import Stores
 from pickwell.sync.publish import publish_changes
 
-# The fields of a new definition, or how to get them from the current one.
-_Edit = Fields | Callable[[Experiment], Fields]
+_UNNUMBERED = 0  # The generation that a dry run would start.
+
+
+class _Edit(NamedTuple):
+    """One request's change. It fails where it lacks the form that the present state needs."""
+
+    name: str
+    kind: ChangeKind  # of a change to an experiment that exists
+    details: Fields | None  # None to record the fields that turn out to differ
+    if_existing: Callable[[Experiment], Fields] | None = None
+    if_missing: Input | None = None
+    adds_arms: bool = False
+
+
+class _Plan(NamedTuple):
+    old: Experiment | None
+    result: Experiment
+    change: Change | None  # None where nothing would change
 
 
 class Manager:
-    """Makes changes in the name of one actor."""
+    """Makes changes in the name of one actor. With `dry_run` it answers with a `Preview`."""
 
-    def __init__(self, stores: Stores, actor: str | None) -> None:
+    def __init__(
+        self,
+        stores: Stores,
+        actor: str | None,
+        preconditions: Preconditions = NO_PRECONDITIONS,
+        *,
+        dry_run: bool = False,
+    ) -> None:
         self._stores = stores
         self._actor = actor
+        self._preconditions = preconditions
+        self._dry_run = dry_run
 
     def create(self, new: NewExperiment) -> ExperimentState:
-        return self._change(new.name, "created", _shown(new), dict(new))
+        return self._change(_Edit(new.name, "created", None, if_missing=new, adds_arms=True))
+
+    def put(self, name: str, wanted: Definition) -> tuple[ExperimentState, bool]:
+        """Create the experiment or make it so. Also tells whether it was created."""
+        if wanted.name not in (None, name):
+            raise invalid(f"name is {wanted.name!r} in the body, but {name!r} in the path.")
+        with self._stores.database.read() as connection:
+            known = catalog.find(connection, name)
+        edit = _Edit(
+            name,
+            "changed",
+            details=None,
+            if_existing=lambda old: edits.replaced(old, wanted),
+            if_missing=wanted,
+            adds_arms=not known or any(arm.name not in known.arm_indexes for arm in wanted.arms),
+        )
+        plan = self._make(edit)
+        return self._described(plan), plan.old is None
 
     def change(self, name: str, patch: ExperimentPatch) -> ExperimentState:
-        given = _given(patch)
-        return self._change(name, "changed", _shown(patch), lambda old: edits.patched(old, given))
-
-    def reset(self, name: str, patch: OptionsPatch) -> ExperimentState:
-        given = _given(patch)
-        return self._change(name, "reset", _shown(patch), lambda old: edits.restarted(old, given))
-
-    def delete(self, name: str) -> None:
-        self._change(name, "deleted", {}, edits.fields_of)
-
-    def add_arm(self, name: str, arm: Arm) -> ExperimentState:
-        return self._change(name, "arm_added", _shown(arm), lambda old: edits.with_arm(old, arm))
-
-    def change_arm(self, name: str, arm: str, patch: ArmPatch) -> ExperimentState:
-        given, details = _given(patch), {"name": arm} | _shown(patch)
+        given = edits.given(patch)
         return self._change(
-            name, "arm_changed", details, lambda old: edits.with_arm_patched(old, arm, given)
+            _Edit(name, "changed", _shown(patch), lambda old: edits.patched(old, given))
         )
 
-    def _change(self, name: str, kind: ChangeKind, details: Fields, edit: _Edit) -> ExperimentState:
-        stores, shard = self._stores, shard_of(name)
-        _require_redis(stores, shard, kind)
+    def reset(self, name: str, patch: OptionsPatch) -> ExperimentState:
+        given = edits.given(patch)
+        return self._change(
+            _Edit(name, "reset", _shown(patch), lambda old: edits.restarted(old, given))
+        )
+
+    def delete(self, name: str) -> None:
+        self._make(_Edit(name, "deleted", {}, edits.fields_of))
+
+    def add_arm(self, name: str, arm: Arm) -> ExperimentState:
+        edit = _Edit(name, "arm_added", _shown(arm), lambda old: edits.with_arm(old, arm))
+        return self._change(edit._replace(adds_arms=True))
+
+    def change_arm(self, name: str, arm: str, patch: ArmPatch) -> ExperimentState:
+        given, details = edits.given(patch), {"name": arm} | _shown(patch)
+        return self._change(
+            _Edit(name, "arm_changed", details, lambda old: edits.with_arm_patched(old, arm, given))
+        )
+
+    def _change(self, edit: _Edit) -> ExperimentState:
+        return self._described(self._make(edit))
+
+    def _described(self, plan: _Plan) -> ExperimentState:
+        if self._dry_run:
+            return reading.preview(self._stores, plan.result, plan.change)
+        return reading.as_changed(self._stores, plan.result)
+
+    def _make(self, edit: _Edit) -> _Plan:
+        stores, shard = self._stores, shard_of(edit.name)
+        _require_redis(stores, shard, edit)
+        if self._dry_run:
+            with stores.database.read() as connection:
+                return self._plan(connection, edit)
         with stores.database.write() as connection:
-            number = cursors.count_change(connection, shard)
-            now = time_of(now_ms())
-            old = catalog.find(connection, name)
-            result = _edited(connection, name, old, kind, edit, now)
-            change = Change(
-                version=result.version,
-                generation=result.generation,
-                changed_at=now,
-                kind=kind,
-                actor=self._actor,
-                details=details,
-                before=edits.old_values(old, result) if old else {},
-            )
-            catalog.record(connection, number, name, change, None if kind == "deleted" else result)
+            cursors.lock(connection, shard)
+            plan = self._plan(connection, edit)
+            _record(connection, shard, plan)
+        # Even where nothing changed: this may be the retry of a change that was only saved.
         try:
             publish_changes(stores, shard)
         except PickwellError as error:
             detail = f"The change is saved, and takes effect once this has passed: {error.detail}"
             raise PickwellError(error.code, detail) from error
-        return reading.as_changed(stores, result)
+        return plan
+
+    def _plan(self, connection: Connection, edit: _Edit) -> _Plan:
+        name, now = edit.name, time_of(now_ms())
+        old = catalog.find(connection, name)
+        if old and edit.if_existing:
+            self._preconditions.check(name, old)
+            kind, details, fields = edit.kind, edit.details, edit.if_existing(old)
+        elif old:
+            raise PickwellError(Code.EXPERIMENT_EXISTS, f"There is already an experiment {name!r}.")
+        elif edit.if_missing:
+            self._preconditions.check(name, None)
+            kind, details = "created", _shown(edit.if_missing) | {"name": name}
+            fields = edits.created(name, edit.if_missing) | {"created_at": now}
+        else:
+            raise unknown_experiment(name)
+
+        if kind in ("created", "reset"):
+            generation = _UNNUMBERED if self._dry_run else _next_generation(connection, name, old)
+            fields |= {"generation": generation, "started_at": now, "longest_window_seconds": 0}
+        fields["version"] = catalog.last_version(connection, name) + 1
+        windows = (fields["longest_window_seconds"], fields["reward_window_seconds"])
+        fields["longest_window_seconds"] = max(windows)
+        result = validated(Experiment, fields)
+
+        before, after = edits.differences(old, result) if old else ({}, {})
+        if old and not after and kind in ("changed", "arm_changed"):
+            return _Plan(old, old, None)
+        change = Change(
+            version=result.version,
+            generation=result.generation,
+            changed_at=now,
+            kind=kind,
+            actor=self._actor,
+            details=after if details is None else details,
+            before=edits.of_the_one_arm(before) if kind == "arm_changed" else before,
+        )
+        return _Plan(old, result, change)
 
 
-def _require_redis(stores: Stores, shard: int, kind: ChangeKind) -> None:
+def _require_redis(stores: Stores, shard: int, edit: _Edit) -> None:
     """Refuse a change that could not take effect. A full Redis refuses only what adds to it."""
-    if kind in ("created", "arm_added"):
+    if edit.adds_arms:
         stores.live.require_writable(shard)
     # A rebuild that does not fit can only end once one of these has made it smaller.
-    elif kind not in ("reset", "deleted") or not stores.live.status(shard).is_loading:
+    elif edit.kind not in ("reset", "deleted") or not stores.live.status(shard).is_loading:
         stores.live.require_open(shard)
 
 
-def _edited(
-    connection: Connection,
-    name: str,
-    old: Experiment | None,
-    kind: ChangeKind,
-    edit: _Edit,
-    now: datetime,
-) -> Experiment:
-    if isinstance(edit, dict):
-        if old:
-            raise PickwellError(Code.EXPERIMENT_EXISTS, f"There is already an experiment {name!r}.")
-        fields = edit | {"created_at": now}
-    elif old:
-        fields = edit(old)
-    else:
-        raise unknown_experiment(name)
-    if old and kind in ("reset", "deleted"):
+def _next_generation(connection: Connection, name: str, ending: Experiment | None) -> int:
+    if ending:
         # A reset hands the payloads on, so the generation that ends needs no copy of them.
-        last = edits.without_payloads(old) if kind == "reset" else old
-        catalog.end_generation(connection, last, unix_ms_of(now))
-    if kind in ("created", "reset"):
-        generation = catalog.start_generation(connection, name)
-        fields |= {"generation": generation, "started_at": now, "longest_window_seconds": 0}
-    fields["version"] = catalog.last_version(connection, name) + 1
-    windows = (fields["longest_window_seconds"], fields["reward_window_seconds"])
-    fields["longest_window_seconds"] = max(windows)
-    return validated(Experiment, fields)
+        catalog.end_generation(connection, edits.without_payloads(ending), now_ms())
+    return catalog.start_generation(connection, name)
 
 
-def _given(patch: Input) -> Fields:
-    return {name: getattr(patch, name) for name in patch.model_fields_set}
+def _record(connection: Connection, shard: int, plan: _Plan) -> None:
+    old, result, change = plan
+    if change is None:
+        return
+    number = cursors.count_change(connection, shard)
+    if old and change.kind == "deleted":
+        catalog.end_generation(connection, old, unix_ms_of(change.changed_at))
+        catalog.record(connection, number, old.name, change, None)
+    else:
+        catalog.record(connection, number, result.name, change, result)
 
 
 def _shown(request: Input) -> Fields:

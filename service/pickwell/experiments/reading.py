@@ -14,7 +14,7 @@ from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import now_ms
 from pickwell.domain.offer import Offer
 from pickwell.domain.pages import Page
-from pickwell.experiments.schema import ArmState, ExperimentState
+from pickwell.experiments.schema import ArmState, ExperimentState, Preview
 from pickwell.policies.step import probabilities
 from pickwell.statistics.arrays import Floats
 from pickwell.statistics.evidence import Evidence
@@ -34,15 +34,21 @@ def as_changed(stores: Stores, result: Experiment) -> ExperimentState:
     return found or _described(result, State.empty((len(result.arms),), result.rules), now_ms())
 
 
-def page(stores: Stores, cursor: str, limit: int) -> Page[ExperimentState]:
+def preview(stores: Stores, result: Experiment, change: Change | None) -> Preview:
+    """What a change would make, with the figures that the log has."""
     with stores.database.read() as connection:
-        names = catalog.running_names(connection, cursor, limit + 1)
+        state = checkpoints.load(connection, result, now_ms())
+    return Preview(**dict(_described(result, state, now_ms())), change=change)
+
+
+def read_all(stores: Stores, names: list[str]) -> list[ExperimentState]:
+    """Without any that has just been deleted."""
     items: list[ExperimentState] = []
-    for name in names[:limit]:
+    for name in names:
         # One wait for a Redis that hangs is enough.
         if found := _find(stores, name, ask_redis=not (items and items[-1].degraded)):
             items.append(found)
-    return Page[ExperimentState](items=items, next=names[limit - 1] if names[limit:] else None)
+    return items
 
 
 def history(stores: Stores, name: str, before: int | None, limit: int) -> Page[Change]:

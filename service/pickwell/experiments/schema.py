@@ -5,6 +5,7 @@ from datetime import datetime
 from pydantic import ConfigDict
 
 from pickwell.domain.campaigns import Availability
+from pickwell.domain.changes import Change
 from pickwell.domain.experiment import Arm, ExperimentStatus, Options
 from pickwell.domain.fields import Input
 
@@ -54,3 +55,10 @@ class ExperimentState(Options, _Heading):
     degraded: bool
     """True while Redis is away, and the figures are the log's."""
     arms: list[ArmState]
+
+
+class Preview(ExperimentState):
+    """The answer to a dry run: the experiment as it would be. A new one has generation 0."""
+
+    change: Change | None
+    """What the history would gain. Null where nothing would change."""

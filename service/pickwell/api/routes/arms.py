@@ -1,10 +1,10 @@
 """An experiment's arms. Each route answers with the whole experiment."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
 from pickwell.access.roles import Right
 from pickwell.api.request import CurrentRequest, needing
-from pickwell.api.routes.experiments import manager
+from pickwell.api.routes.experiments import PREVIEWABLE, Conditions, DryRun, manager, tagged
 from pickwell.domain.changes import ArmPatch
 from pickwell.domain.experiment import Arm
 from pickwell.domain.fields import Name
@@ -13,12 +13,19 @@ from pickwell.experiments.schema import ExperimentState
 router = APIRouter(prefix="/experiments/{name}/arms", tags=["Experiments"])
 
 
-@router.post("", status_code=201, **needing(Right.MANAGE))
-def add_arm(name: Name, body: Arm, request: CurrentRequest) -> ExperimentState:
-    return manager(request).add_arm(name, body)
+@router.post("", status_code=201, response_model=ExperimentState, **needing(Right.MANAGE))
+def add_arm(name: Name, body: Arm, conditions: Conditions, request: CurrentRequest) -> Response:
+    return tagged(manager(request, conditions).add_arm(name, body), 201)
 
 
-@router.patch("/{arm}", **needing(Right.MANAGE))
-def change_arm(name: Name, arm: Name, body: ArmPatch, request: CurrentRequest) -> ExperimentState:
+@router.patch("/{arm}", **PREVIEWABLE)
+def change_arm(
+    name: Name,
+    arm: Name,
+    body: ArmPatch,
+    query: DryRun,
+    conditions: Conditions,
+    request: CurrentRequest,
+) -> Response:
     """Pause, resume or retire an arm, or change its payload, URL or floor."""
-    return manager(request).change_arm(name, arm, body)
+    return tagged(manager(request, conditions, dry_run=query.dry_run).change_arm(name, arm, body))

@@ -53,7 +53,9 @@ async def click(token: str, request: CurrentRequest) -> RedirectResponse:
     for reading in _readings(token):
         try:
             return RedirectResponse(
-                await clicks.follow(reading, query, count=count), 302, _UNLISTED
+                await clicks.follow(reading, query, count=count, scope=request.caller.scope),
+                302,
+                _UNLISTED,
             )
         except PickwellError as error:
             if error.code is not Code.INVALID_DECISION_ID:

@@ -19,6 +19,8 @@ from pickwell.domain.requests import (
 
 async def choose(body: ChooseRequest, request: CurrentRequest) -> Choice:
     """Pick an arm and count the decision. While Redis is away, the answer is `degraded`."""
+    if request.caller.scope.is_limited:
+        request.caller.scope.require(body.experiment)
     body = request.unless_crawled(body)
     return await request.services.decisions.chooser.choose(body, request.links)
 
@@ -28,7 +30,8 @@ async def choose_batch(body: ChooseBatch, request: CurrentRequest) -> Choices:
     request.charge_slots(len(body.items))
     if request.caller.role is Role.BROWSER:
         body = body.model_copy(update={"items": list(map(request.unless_crawled, body.items))})
-    return {"items": await request.services.decisions.choose_batch(body, request.links)}
+    decisions = request.services.decisions
+    return {"items": await decisions.choose_batch(body, request.links, request.caller.scope)}
 
 
 async def reward(body: RewardRequest, request: CurrentRequest) -> RewardResult:
@@ -38,13 +41,14 @@ async def reward(body: RewardRequest, request: CurrentRequest) -> RewardResult:
     more needs an admin or app key.
     """
     return await request.services.decisions.rewarder.reward(
-        body, request.caller.refusal(Right.REWARD)
+        body, request.caller.refusal(Right.REWARD), request.caller.scope
     )
 
 
 async def reward_batch(body: RewardBatch, request: CurrentRequest) -> RewardResults:
     """Post several rewards. Each is applied or refused by itself."""
-    return {"items": await request.services.decisions.rewarder.reward_batch(body)}
+    rewarder = request.services.decisions.rewarder
+    return {"items": await rewarder.reward_batch(body, request.caller.scope)}
 
 
 class HotRoute(NamedTuple):

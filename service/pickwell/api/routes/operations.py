@@ -11,6 +11,7 @@ from pickwell.access.roles import Right, Role
 from pickwell.api.request import KEY_OPTIONAL, CurrentRequest, needing
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.fields import Output
+from pickwell.reports import series
 
 router = APIRouter(tags=["Operations"])
 
@@ -23,6 +24,8 @@ class Identity(Output):
     role: Role | None
     """Null for a caller who may do nothing but post clicks."""
     key_name: str | None
+    experiments: list[str] | None
+    """Patterns of the names that the key covers. Null where it covers every experiment."""
     keys_required: bool
     """False until the first key is made."""
 
@@ -39,14 +42,18 @@ async def check_health() -> Status:
 async def check_readiness(request: CurrentRequest) -> Status:
     """503 names what is down: `redis`, `database` or `writer`. A key that may read is told why."""
     if faults := (await request.services.monitor.check()).faults:
-        causes = () if request.caller.refusal(Right.READ) else faults.values()
+        caller = request.caller
+        causes = () if caller.refusal(Right.READ) or caller.scope.is_limited else faults.values()
         raise PickwellError(Code.UNAVAILABLE, " ".join([f"Down: {', '.join(faults)}.", *causes]))
     return Status()
 
 
 @router.get("/metrics", response_class=PlainTextResponse, **needing(Right.READ))
 async def read_metrics(request: CurrentRequest) -> Response:
-    """For Prometheus, added up over this server's workers."""
+    """For Prometheus, added up over this server's workers. The key must cover every experiment."""
+    if request.caller.scope.is_limited:
+        detail = "/metrics adds up all experiments, and this key covers only some."
+        raise PickwellError(Code.FORBIDDEN, f"{detail} Scrape /metrics/experiments.")
     now = await request.services.monitor.check()
     gauges = [
         ("pickwell_redis_up", "Whether Redis takes writes.", "redis" not in now.faults),
@@ -57,8 +64,21 @@ async def read_metrics(request: CurrentRequest) -> Response:
     return Response(metrics.exposition(gauges), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
+@router.get("/metrics/experiments", response_class=PlainTextResponse, **needing(Right.READ))
+async def read_experiment_metrics(request: CurrentRequest) -> Response:
+    """For Prometheus: series for each experiment that the key covers, the same on every server."""
+    text = await request.services.reader.run(series.exposition, request.caller.scope)
+    request.services.summariser.wake()
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
 @router.get("/me", **KEY_OPTIONAL)
 async def read_identity(request: CurrentRequest) -> Identity:
     """Who the service takes the caller for."""
-    role, key_name, _ = request.caller
-    return Identity(role=role, key_name=key_name, keys_required=request.services.keys.is_locked)
+    caller = request.caller
+    return Identity(
+        role=caller.role,
+        key_name=caller.key_name,
+        experiments=list(caller.scope.patterns) if caller.scope.is_limited else None,
+        keys_required=request.services.keys.is_locked,
+    )

@@ -1,0 +1,99 @@
+"""Every running experiment in brief, read from SQL with no report worked out."""
+
+import unicodedata
+from datetime import datetime
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from pickwell.audit import catalog, summaries
+from pickwell.audit.summaries import Running, Summary
+from pickwell.domain.experiment import ArmStatus, ExperimentStatus
+from pickwell.domain.scopes import KeyScope
+from pickwell.stores import Stores
+
+_DEFINITIONS_PER_READ = 200
+_ACCENTS = dict.fromkeys(range(0x300, 0x370))
+
+
+class Heading(NamedTuple):
+    """What lists and metrics need of a definition."""
+
+    status: ExperimentStatus
+    started_at: datetime
+    has_active_arm: bool
+    search_text: str
+
+
+class Entry(NamedTuple):
+    running: Running
+    heading: Heading
+
+    @property
+    def needs_report(self) -> bool:
+        """With no decision yet, or once concluded, there is nothing to warn of or to decide."""
+        return self.running.decisions > 0 and self.heading.status != "concluded"
+
+    @property
+    def summary(self) -> Summary | None:
+        return self.running.summary if self.needs_report else None
+
+
+class _StoredArm(BaseModel):
+    status: ArmStatus
+
+
+class _StoredDefinition(BaseModel):
+    name: str
+    description: str
+    status: ExperimentStatus
+    started_at: datetime
+    arms: list[_StoredArm]
+
+
+# By generation and version. A definition can be megabytes, so a process reads each only once.
+_headings: WeakKeyDictionary[Stores, dict[tuple[int, int], Heading]] = WeakKeyDictionary()
+
+
+def entries(stores: Stores, scope: KeyScope) -> list[Entry]:
+    """Those within the scope, in order of name."""
+    with stores.database.read() as connection:
+        running = summaries.of_all_running(connection)
+        headings = _headings[stores] = _brought_up_to_date(
+            connection, _headings.get(stores, {}), running
+        )
+    return [
+        Entry(each, headings[each.generation, each.version])
+        for each in running
+        if each.name in scope
+    ]
+
+
+def folded(text: str) -> str:
+    """Without case and accents, so that "cafe" finds "Café"."""
+    return unicodedata.normalize("NFKD", text).translate(_ACCENTS).casefold()
+
+
+def _brought_up_to_date(
+    connection: Connection, known: dict[tuple[int, int], Heading], running: list[Running]
+) -> dict[tuple[int, int], Heading]:
+    versions = {each.generation: each.version for each in running}
+    headings = {key: known[key] for key in versions.items() if key in known}
+    missing = [key[0] for key in versions.items() if key not in known]
+    for start in range(0, len(missing), _DEFINITIONS_PER_READ):
+        some = missing[start : start + _DEFINITIONS_PER_READ]
+        for generation, text in catalog.definitions_of(connection, some):
+            headings[generation, versions[generation]] = _heading(text)
+    return headings
+
+
+def _heading(definition: str) -> Heading:
+    stored = _StoredDefinition.model_validate_json(definition)
+    return Heading(
+        status=stored.status,
+        started_at=stored.started_at,
+        has_active_arm=any(arm.status == "active" for arm in stored.arms),
+        search_text=folded(f"{stored.name} {stored.description}"),
+    )

@@ -1,0 +1,100 @@
+"""The list of experiments: searched and sorted in brief, with only one page read in full."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from pickwell.audit import catalog
+from pickwell.domain import limits
+from pickwell.domain.experiment import ExperimentStatus
+from pickwell.domain.fields import Name, QueryInput
+from pickwell.domain.pages import Limit, Page
+from pickwell.domain.scopes import KeyScope
+from pickwell.experiments import directory, reading
+from pickwell.experiments.directory import Entry
+from pickwell.experiments.schema import ExperimentState
+from pickwell.reports.summaries import is_unchecked
+from pickwell.stores import Stores
+
+
+class ListQuery(QueryInput):
+    q: Annotated[str, Field(max_length=limits.MAX_DESCRIPTION_LENGTH)] = ""
+    """Words that must all be in the name or the description, whatever their case and accents."""
+    status: ExperimentStatus | None = None
+    sort: Literal["name", "attention", "newest", "decisions"] = "name"
+    """`attention` starts with no active arm, then warnings, then those that can be concluded."""
+    offset: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """How many to skip. A `cursor` takes its place."""
+    cursor: Name | None = None
+    limit: Limit = 100
+
+    @model_validator(mode="after")
+    def _check_cursor(self) -> Self:
+        if self.sort != "name" and self.cursor and not self.cursor.isdecimal():
+            raise ValueError("cursor must be the `next` of a page with the same sort")
+        return self
+
+
+class ExperimentPage(Page[ExperimentState]):
+    total: int
+    """How many match `q` and `status`, on all pages."""
+    unfiltered_total: int
+    """How many experiments the key can see."""
+    unchecked: int
+    """With `sort=attention`, how many still wait for their report, and so may move. Else 0."""
+
+
+def page(stores: Stores, query: ListQuery, scope: KeyScope) -> ExperimentPage:
+    visible = directory.entries(stores, scope)
+    words = set(directory.folded(query.q).split())
+    found = [
+        entry
+        for entry in visible
+        if query.status in (None, entry.heading.status)
+        and all(word in entry.heading.search_text for word in words)
+    ]
+    names = [entry.running.name for entry in sorted(found, key=_RANKS[query.sort])]
+    start = _start(stores, query, names)
+    end = start + query.limit
+    following = None
+    if names[end:]:
+        following = names[end - 1] if query.sort == "name" else str(end)
+    return ExperimentPage(
+        items=reading.read_all(stores, names[start:end]),
+        next=following,
+        total=len(found),
+        unfiltered_total=len(visible),
+        unchecked=sum(map(is_unchecked, found)) if query.sort == "attention" else 0,
+    )
+
+
+def _start(stores: Stores, query: ListQuery, names: list[str]) -> int:
+    """In order of name a cursor is the last name given, so that a deletion skips nothing."""
+    if query.cursor is None:
+        return query.offset
+    if query.sort != "name":
+        return int(query.cursor)
+    with stores.database.read() as connection:  # The order of names is the database's.
+        later = set(catalog.running_names(connection, query.cursor))
+    return next((place for place, name in enumerate(names) if name in later), len(names))
+
+
+def _urgency(entry: Entry) -> int:
+    """Lower is more urgent."""
+    heading, summary = entry.heading, entry.summary
+    if not heading.has_active_arm:
+        return 0
+    if summary and summary.warnings:
+        return 1
+    if summary and (summary.safe_to_conclude or summary.has_winner):
+        return 2
+    return {"active": 3, "paused": 4, "concluded": 5}[heading.status]
+
+
+_RANKS: dict[str, Callable[[Entry], float]] = {
+    "name": lambda entry: 0,
+    "attention": _urgency,
+    "newest": lambda entry: -entry.heading.started_at.timestamp(),
+    "decisions": lambda entry: -entry.running.decisions,
+}

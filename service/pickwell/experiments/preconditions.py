@@ -1,0 +1,41 @@
+"""`ETag`, `If-Match` and `If-None-Match`, which keep two editors from overwriting each other."""
+
+from typing import NamedTuple
+
+from pickwell.domain.errors import Code, PickwellError
+from pickwell.domain.experiment import Experiment
+
+
+def etag_of(version: int) -> str:
+    return f'"{version}"'
+
+
+class Preconditions(NamedTuple):
+    """The two headers, as they were sent."""
+
+    if_match: str | None = None
+    if_none_match: str | None = None
+
+    def check(self, name: str, current: Experiment | None) -> None:
+        if self.if_match is not None and not _matches(self.if_match, current):
+            if current is None:
+                raise _failed(f"There is no experiment named {name!r} for If-Match to match.")
+            raise _failed(
+                f"{name!r} has changed since it was read: it is now at version {current.version},"
+                " which If-Match does not name. Read it again."
+            )
+        if self.if_none_match is not None and _matches(self.if_none_match, current):
+            raise _failed(f"There is already an experiment {name!r}, against If-None-Match.")
+
+
+NO_PRECONDITIONS = Preconditions()
+
+
+def _matches(header: str, current: Experiment | None) -> bool:
+    # A proxy that compresses adds W/, and a shell takes the quotes away.
+    tags = {tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")}
+    return current is not None and not tags.isdisjoint({"*", str(current.version)})
+
+
+def _failed(detail: str) -> PickwellError:
+    return PickwellError(Code.PRECONDITION_FAILED, detail)

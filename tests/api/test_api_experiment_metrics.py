@@ -1,0 +1,131 @@
+"""/metrics/experiments, as Prometheus reads it."""
+
+import json
+import subprocess
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from pickwell.embedded.programs import install
+from tests.api.calls import Trial, new_name, ok
+from tests.docs.pages import tokens_of
+from tests.support.waiting import wait_until
+
+AWKWARD = ['say "hi"', "back\\n\\", '"} 1 # {a="', "Größe 🙂\u2028", " a=b, c "]
+
+
+def scrape(client):
+    return client.get("/metrics/experiments").raise_for_status().text
+
+
+def series_of(one):
+    """Each sample's value, by the end of its name and the values of its other labels."""
+    families = text_string_to_metric_families(scrape(one.client))
+    samples = (sample for family in families for sample in family.samples)
+    return {
+        " ".join([s.name.removeprefix("pickwell_experiment_"), *s.labels.values()]): s.value
+        for s in samples
+        if s.labels.pop("experiment") == one.name
+    }
+
+
+def summarised(one):
+    """Its series once they rest on all its events. A change spares the wait of a minute."""
+    one.report()
+    one.change(description=new_name())
+    query = {"q": one.name, "sort": "attention"}
+    wait_until(lambda: not ok(one.client.get("/experiments", params=query))["unchecked"])
+    return series_of(one)
+
+
+def test_an_experiment_s_series_follow_its_report_until_it_is_concluded(trial):
+    one = trial(policy="uniform")
+    quiet = {"status active": 1, "safe_to_conclude": 0, "warnings": 0}
+    assert series_of(one) == quiet | {"decisions_total": 0, "rewards_total": 0}
+
+    choices = one.choose_many(1000)
+    assert summarised(one).items() >= {"warnings": 1, "warning no_rewards": 1}.items()
+
+    one.reward_many(clicked := [choice for choice in choices if choice["arm"] == "a"])
+    counts = {"decisions_total": 1000, "rewards_total": len(clicked)}
+    assert summarised(one).items() >= (counts | {"safe_to_conclude": 1, "warnings": 0}).items()
+
+    one.change(winner="a")
+    assert series_of(one) == counts | {"status concluded": 1, "safe_to_conclude": 0, "warnings": 0}
+    one.reset()
+    assert series_of(one) == quiet | {"decisions_total": 0, "rewards_total": 0}
+    one.delete()
+    assert series_of(one) == {}
+
+
+def test_a_scrape_sets_the_summaries_in_motion(trial):
+    one = trial()
+    one.choose()
+    assert wait_until(lambda: "report_age_seconds" in series_of(one), "the summary")
+
+
+@pytest.fixture
+def awkward_names(as_role, make_key):
+    """The names, and a scrape by a key that covers only those."""
+    stem = new_name()
+    names = [Trial(as_role("admin"), name=stem + ending).name for ending in AWKWARD]
+    Trial(as_role("admin"))
+    return names, scrape(make_key("reader", f"{stem}*"))
+
+
+def test_awkward_names_come_back_whole_and_no_others(awkward_names):
+    names, text = awkward_names
+    families = text_string_to_metric_families(text)
+    assert {s.labels["experiment"] for family in families for s in family.samples} == set(names)
+
+
+def promtool(*arguments, **options):
+    program = install("prometheus==2.34.0") / "promtool"
+    result = subprocess.run([program, *arguments], capture_output=True, encoding="utf-8", **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.slow
+def test_prometheus_accepts_awkward_names(awkward_names):
+    promtool("check", "metrics", input=awkward_names[1])
+
+
+@pytest.mark.slow
+def test_the_alert_rules_in_the_docs_fire_for_just_the_right_experiments(as_role, tmp_path):
+    def whose_rewards_stopped():
+        one = Trial(as_role("admin"), ["a"])
+        one.reward_many(one.choose_many(100))
+        one.change(reward_window_seconds=1)
+        one.choose_many(100)
+        wait_until(lambda: one.report()["warnings"], "the rewards to be overdue")
+        return one
+
+    stopped, paused = whose_rewards_stopped(), whose_rewards_stopped()
+    paused.change(status="paused")
+    clear, young = (Trial(as_role("admin"), policy="uniform") for _ in range(2))
+    clear.reward_many([choice for choice in clear.choose_many(400) if choice["arm"] == "a"])
+    young.choose()
+    assert all(summarised(one)["warning rewards_stopped"] for one in (stopped, paused))
+    assert [summarised(one)["safe_to_conclude"] for one in (clear, young)] == [1, 0]
+
+    names = [one.name for one in (stopped, paused, clear, young)]
+    lines = (line for line in scrape(clear.client).split("\n") if any(n in line for n in names))
+    samples = (line.rpartition(" ") for line in lines)
+    firing = [("ExperimentSafeToConclude", clear), ("ExperimentRewardsStopped", stopped)]
+    check = {
+        "expr": 'count by (alertname, experiment) (ALERTS{alertstate="firing"})',
+        "eval_time": "40m",
+        "exp_samples": [
+            {"labels": f'{{alertname="{alert}", experiment="{one.name}"}}', "value": 1}
+            for alert, one in firing
+        ],
+    }
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": f"{value}+0x60"} for name, _, value in samples],
+        "promql_expr_test": [check],
+    }
+    [rules] = (t.content for t in tokens_of("docs/teams.md") if t.content.startswith("groups:"))
+    (tmp_path / "rules.yml").write_text(rules)
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [test]}))
+    promtool("test", "rules", "test.yml", cwd=tmp_path)
