@@ -42,6 +42,7 @@ def calls_on(name):
         "list_changes": (READERS, None),
         "read_regret": (READERS, None),
         "read_decisions": (READERS, None),
+        "read_context_keys": (READERS, None),
         "read_plan": (READERS, None),
         "read_metrics": (READERS, None),
         "read_experiment_metrics": (READERS, None),

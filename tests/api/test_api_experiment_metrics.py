@@ -38,16 +38,23 @@ def summarised(one):
     return series_of(one)
 
 
+def reward_only_a(one, choices):
+    """Zeros are posted too, or a report this young would still be waiting for rewards."""
+    items = [{"decision_id": c["decision_id"], "reward": int(c["arm"] == "a")} for c in choices]
+    for start in range(0, len(items), 100):
+        ok(one.client.post("/reward/batch", json={"items": items[start : start + 100]}))
+
+
 def test_an_experiment_s_series_follow_its_report_until_it_is_concluded(trial):
-    one = trial(policy="uniform")
+    one = trial(policy="uniform", missing_reward="ignore")
     quiet = {"status active": 1, "safe_to_conclude": 0, "warnings": 0}
     assert series_of(one) == quiet | {"decisions_total": 0, "rewards_total": 0}
 
     choices = one.choose_many(1000)
     assert summarised(one).items() >= {"warnings": 1, "warning no_rewards": 1}.items()
 
-    one.reward_many(clicked := [choice for choice in choices if choice["arm"] == "a"])
-    counts = {"decisions_total": 1000, "rewards_total": len(clicked)}
+    reward_only_a(one, choices)
+    counts = {"decisions_total": 1000, "rewards_total": 1000}
     assert summarised(one).items() >= (counts | {"safe_to_conclude": 1, "warnings": 0}).items()
 
     one.change(winner="a")
@@ -102,8 +109,10 @@ def test_the_alert_rules_in_the_docs_fire_for_just_the_right_experiments(as_role
 
     stopped, paused = whose_rewards_stopped(), whose_rewards_stopped()
     paused.change(status="paused")
-    clear, young = (Trial(as_role("admin"), policy="uniform") for _ in range(2))
-    clear.reward_many([choice for choice in clear.choose_many(400) if choice["arm"] == "a"])
+    clear, young = (
+        Trial(as_role("admin"), policy="uniform", missing_reward="ignore") for _ in range(2)
+    )
+    reward_only_a(clear, clear.choose_many(400))
     young.choose()
     assert all(summarised(one)["warning rewards_stopped"] for one in (stopped, paused))
     assert [summarised(one)["safe_to_conclude"] for one in (clear, young)] == [1, 0]
