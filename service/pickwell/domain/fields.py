@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -23,6 +24,8 @@ from pickwell.domain import limits
 
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_NESTING_STEP = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)])
 _TOO_MANY_DIGITS = 10**limits.MAX_SUBJECT_LENGTH
 
 
@@ -126,12 +129,9 @@ def _check_not_boolean(number: object) -> object:
     return number
 
 
-def _nesting(value: object) -> int:
-    depth, level = 0, [value]
-    while holders := [part for part in level if isinstance(part, (dict, list))]:
-        depth += 1
-        level = [part for h in holders for part in (h.values() if isinstance(h, dict) else h)]
-    return depth
+def _nesting(json_text: str) -> int:
+    outside = np.frombuffer(_JSON_STRING.sub("0", json_text).encode(), np.uint8)
+    return int(_NESTING_STEP[outside].cumsum().max())
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class JsonWithin:
         if (size := len(text.encode())) > self.max_bytes:
             raise ValueError(f"is {size} bytes of JSON; the limit is {self.max_bytes}")
         may_be_deep = text.count("[") + text.count("{") > limits.MAX_NESTING
-        if may_be_deep and _nesting(value) > limits.MAX_NESTING:
+        if may_be_deep and _nesting(text) > limits.MAX_NESTING:
             raise ValueError(f"is nested more than {limits.MAX_NESTING} levels deep")
         return value
 

@@ -51,8 +51,9 @@ class Outline:
         is_quote = np.frombuffer(self._unescaped, np.uint8) == ord('"')
         outside = np.bitwise_xor.accumulate(is_quote.view(np.uint8)) == 0
         self._is_space = np.frombuffer(text.translate(_IS_SPACE), np.bool_) & outside
-        self._places = np.flatnonzero(np.frombuffer(text.translate(_IS_MARK), np.bool_) & outside)
-        steps = np.frombuffer(text.translate(_STEP), np.int8)[self._places]
+        is_mark = np.frombuffer(text.translate(_IS_MARK), np.bool_) & outside
+        self._places = np.flatnonzero(is_mark).astype(np.int32)
+        steps = np.frombuffer(text.translate(_STEP), np.int8)[is_mark]
         # A list's or an object's own brackets and commas share one level, from 1.
         self._levels = np.cumsum(steps, dtype=np.int32)
         self.is_balanced = not len(steps) or bool(self._levels[-1] == 0 and self._levels[:-1].all())
@@ -75,9 +76,10 @@ class Outline:
         else:
             levels = self._levels[marks]
             own = (levels == levels[0]).nonzero()[0]
+            own += marks.start  # In place, since there may be a million.
             is_list = self._text[self._places[marks.start]] == ord("[")
             measure = self._measure_list if is_list else self._measure_object
-            fault = measure(shape, path, own + marks.start)
+            fault = measure(shape, path, own)
         if fault:
             self.excesses.append(Excess(path, span, fault))
 
