@@ -37,3 +37,16 @@ def sqlite_url(tmp_path):
 @pytest.fixture(params=["sqlite", "postgres"])
 def database_url(request):
     return request.getfixturevalue(f"{request.param}_url")
+
+
+# What the fixture `page` imitates. Tests outside browser/ use it too.
+
+
+@pytest.fixture
+def has_touch():
+    return False
+
+
+@pytest.fixture
+def time_zone():
+    return "UTC"

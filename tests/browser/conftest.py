@@ -38,13 +38,8 @@ def client(service):
 
 
 @pytest.fixture
-def has_touch():
-    return False
-
-
-@pytest.fixture
-def page(browser, has_touch):
-    with browser.new_context(locale="en-US", timezone_id="UTC", has_touch=has_touch) as context:
+def page(browser, has_touch, time_zone):
+    with browser.new_context(locale="en-US", timezone_id=time_zone, has_touch=has_touch) as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.errors, page.urls = [], []

@@ -4,7 +4,7 @@ import { changeAtOnce } from "../lib/changes.js";
 import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
-import { activeArms, standbyArm } from "../lib/serving.js";
+import { activeArms, servesNothing, standbyArm } from "../lib/serving.js";
 import { named, notice } from "../views/parts.js";
 import { armPath } from "./arms.js";
 import { tick } from "./fields.js";
@@ -16,19 +16,16 @@ const settingStatus = (experiment, arm, status) => async (send) => {
 
 /** What else follows when these arms are no longer served, or null. */
 function warningOnLosing(experiment, lost) {
-  const before = standbyArm(experiment);
-  const after = standbyArm({
-    ...experiment,
-    arms: experiment.arms.filter((arm) => !lost.includes(arm)),
-  });
-  if (before === after) return null;
-  if (!after) {
+  const left = { ...experiment, arms: experiment.arms.filter((arm) => !lost.includes(arm)) };
+  if (servesNothing(left) && !servesNothing(experiment)) {
     return notice(
       "failure",
-      "This is the last active arm.",
-      "Your app's requests for a decision will be refused until an arm is active again.",
+      `This is the last ${activeArms(left).length ? "arm on offer" : "active arm"}.`,
+      "Your app's requests for a decision will be refused until there is another.",
     );
   }
+  const [before, after] = [standbyArm(experiment), standbyArm(left)];
+  if (before === after || !after) return null;
   const isInUse = experiment.status === "paused" || before.name === experiment.default_arm;
   if (!isInUse) return null;
   return notice(

@@ -6,6 +6,7 @@ import { h } from "../lib/dom.js";
 import { labelOf, valueOf } from "../lib/words.js";
 import { facts, named } from "../views/parts.js";
 import { linkField, payloadField, payloadOf, payloadText } from "./arm-fields.js";
+import { campaignFields, campaignOf } from "./campaign-fields.js";
 import { changed, input, percentInput, percentOf } from "./fields.js";
 
 export const armPath = (experiment, arm) => pathOf(experiment.name, "arms", arm.name);
@@ -14,7 +15,10 @@ const armFields = ({ url, payload, min_share: floor }, autofocus) => [
   linkField("url", {
     value: url,
     autofocus,
-    hint: "Optional. Your app then gets a link that counts the click and leads here.",
+    hint: [
+      "Optional. Your app then gets a link that counts the click and leads here. ",
+      "{decision_id} in it is filled in, for the landing page.",
+    ],
   }),
   payloadField("payload", {
     value: payload,
@@ -30,13 +34,18 @@ const armOf = (values) => ({
   url: values.url || null,
   payload: payloadOf(values.payload),
   min_share: percentOf(values, "floor"),
+  ...campaignOf(values),
 });
 
 export const addArm = (experiment) =>
   openChangeDialog({
     title: "Add an arm",
     action: "Add",
-    fields: () => [input("name", "Name", { required: true, autofocus: true }), armFields({})],
+    fields: (values) => [
+      input("name", "Name", { required: true, autofocus: true }),
+      armFields({}),
+      campaignFields({}, values),
+    ],
     async change(send, values) {
       const arm = { name: values.name.trim(), ...armOf(values) };
       await send("POST", pathOf(experiment.name, "arms"), arm);
@@ -50,7 +59,7 @@ export const editArm = (experiment, arm) =>
   openChangeDialog({
     title: ["Edit ", named(arm.name)],
     action: "Save",
-    fields: () => armFields(arm, true),
+    fields: (values) => [armFields(arm, true), campaignFields(arm, values)],
     async change(send, values, { first }) {
       const edits = changed(armOf(first), armOf(values));
       if (edits) await send("PATCH", armPath(experiment, arm), edits);

@@ -4,20 +4,33 @@ import { get, pathOf } from "../lib/api.js";
 import { changeAtOnce } from "../lib/changes.js";
 import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
+import { exactMoment } from "../lib/format.js";
 import { listAddress } from "../lib/list-place.js";
-import { activeArms, standbyArm } from "../lib/serving.js";
+import { activeArms, hasCap, servesNothing, standbyArm, standbyArms } from "../lib/serving.js";
 import { named, notice } from "../views/parts.js";
 import { changed, select } from "./fields.js";
 import { silenceField, silenceOf } from "./options.js";
 
-export const setStatus = ({ name }, status) =>
-  changeAtOnce(async (send) => {
-    const served = standbyArm(await send("PATCH", pathOf(name), { status }));
-    if (!served) return `${name} has no active arm, so its requests are refused.`;
+export function setStatus(experiment, status) {
+  const { name } = experiment;
+  async function change(send) {
+    const result = await send("PATCH", pathOf(name), { status });
+    if (servesNothing(result)) return `${name} has no arm on offer, so its requests are refused.`;
     return status === "active"
       ? `${name} is running, and shares its traffic among the arms again.`
-      : `${name} is paused. Everyone gets ${served.name}.`;
-  });
+      : `${name} is paused. Everyone gets ${standbyArm(result).name}.`;
+  }
+  if (servesNothing(experiment) || !servesNothing({ ...experiment, status })) {
+    return changeAtOnce(change);
+  }
+  const fields = () =>
+    notice(
+      "failure",
+      "Requests for a decision will be refused.",
+      "Every arm on offer has a cap, and such an arm is not served during a pause.",
+    );
+  return openChangeDialog({ title: ["Pause ", named(name), "?"], action: "Pause", fields, change });
+}
 
 /** How far the evidence backs this choice, where that is short of proof. */
 function caution(arm, { winner, leader, safe_to_conclude: isSafe }) {
@@ -27,9 +40,24 @@ function caution(arm, { winner, leader, safe_to_conclude: isSafe }) {
     : notice("warning", "This arm is not proven best.", "Another arm could earn more.");
 }
 
+function campaignNotes(experiment, chosen) {
+  const arms = activeArms(experiment);
+  const end = arms.find((arm) => arm.name === chosen)?.ends_at;
+  return [
+    standbyArms(experiment).length < arms.length &&
+      h("p.hint", "An arm that has a cap, or is out of its flight, cannot be picked."),
+    end &&
+      notice(
+        "warning",
+        "Its flight will end.",
+        `From ${exactMoment(end)}, everyone gets the first arm on offer with no cap, if there is one.`,
+      ),
+  ];
+}
+
 export function conclude(experiment, report) {
   const verdict = report?.verdict ?? {};
-  const options = activeArms(experiment).map((arm) => [arm.name, arm.name]);
+  const options = standbyArms(experiment).map((arm) => [arm.name, arm.name]);
   openChangeDialog({
     title: "Conclude the experiment",
     action: "Conclude",
@@ -37,6 +65,7 @@ export function conclude(experiment, report) {
       h("p", "Everyone then gets one arm, with no change to your app. You can reopen it later."),
       select("winner", "Arm to serve", { options, value: verdict.leader }),
       caution(values.winner, verdict),
+      campaignNotes(experiment, values.winner),
     ],
     async change(send, values) {
       await send("PATCH", pathOf(experiment.name), values);
@@ -45,7 +74,8 @@ export function conclude(experiment, report) {
   });
 }
 
-function effectsOfReset({ status, winner, sticky }) {
+function effectsOfReset(experiment) {
+  const { status, winner, sticky, arms } = experiment;
   return [
     h(
       "p",
@@ -54,11 +84,13 @@ function effectsOfReset({ status, winner, sticky }) {
       status === "paused" && " The experiment stays paused.",
     ),
     h("p", "The arms, the settings and the log stay. This cannot be undone."),
+    arms.some(hasCap) &&
+      notice("warning", "The caps start again at 0.", "Each arm can be served in full once more."),
     status === "concluded" &&
       notice(
         "warning",
         "This also reopens the experiment.",
-        ["Everyone gets ", named(winner), " now. "],
+        ["Everyone gets ", named(standbyArm(experiment)?.name ?? winner), " now. "],
         "After a reset, the traffic is shared among all active arms again.",
       ),
   ];

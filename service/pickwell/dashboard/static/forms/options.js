@@ -3,6 +3,7 @@
 import { labelOf, valueOf } from "../lib/words.js";
 import {
   durationInput,
+  input,
   percentInput,
   percentOf,
   secondsOf,
@@ -48,6 +49,11 @@ export const optionFields = (current) => [
     checked: current.sticky,
     hint: "Your app must then send the visitor's id with every request, or it is refused.",
   }),
+  input("pass_query", labelOf("pass_query"), {
+    value: current.pass_query?.join(", "),
+    placeholder: "utm_*, gclid",
+    hint: "If one of these is added to a click link, the arm's link gets it too. * is any text.",
+  }),
   textArea("description", labelOf("description"), { value: current.description, rows: 2 }),
 ];
 
@@ -57,6 +63,7 @@ export const optionsOf = (values) => ({
   reward_window_seconds: Math.round(secondsOf(values, "window")),
   half_life_seconds: secondsOf(values, "half-life"),
   sticky: Boolean(values.sticky),
+  pass_query: values.pass_query.match(/[^\s,;&?="']+/g) ?? [],
   description: values.description,
 });
 

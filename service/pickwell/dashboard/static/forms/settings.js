@@ -12,7 +12,7 @@ function defaultArmField(experiment, { default_arm: chosen = experiment.default_
   const served = standbyArm({ arms: experiment.arms, default_arm: chosen });
   const hint = served
     ? ["While the experiment is paused, everyone gets ", named(served.name), "."]
-    : "Served while the experiment is paused, but no arm is active.";
+    : "Served while the experiment is paused, but no arm without a cap is on offer.";
   return armSelect(experiment, "default_arm", hint);
 }
 

@@ -57,6 +57,20 @@ export function exactDuration(seconds) {
   return exact(number, { style: "unit", unit, unitDisplay: "long" });
 }
 
+/** With its time zone, which daylight saving changes, and with seconds if it has any. */
+export function exactMoment(time) {
+  const date = new Date(time);
+  return date.toLocaleString(undefined, {
+    year: "numeric",
+    month: "short",
+    day: "numeric",
+    hour: "numeric",
+    minute: "2-digit",
+    second: date.getSeconds() ? "2-digit" : undefined,
+    timeZoneName: "short",
+  });
+}
+
 // Results.
 
 export const count = (value) => fixed(value, 0);

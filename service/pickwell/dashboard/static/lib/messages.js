@@ -1,5 +1,6 @@
 // The service's errors, warnings and reasons are written for programmers. This rewords them.
 
+import { exactMoment } from "./format.js";
 import { capitalised, hasUnit, isPolicy, labelOf, policyName, valueOf } from "./words.js";
 
 // What must stay as it is: a user's name, which Python puts in double quotes only if it holds a
@@ -14,6 +15,8 @@ const BARE_NUMBER =
   /(?<=\b(?:to|than|now|least|most|above|below) )\d(?:[\d,.]*\d)?(?![\d%]|[.,]\d| ?%| (?!and|or)[a-z])/g;
 
 const PHRASES = [
+  [/\b\d{4}-\d\d-\d\dT[\d:]{8}Z/g, exactMoment],
+  [/\bfrequency_cap\.seconds/g, "the stretch of the frequency_cap, in seconds,"],
   [/\bpolicy\.(?:\w+\.)?(\w+)/g, "$1"],
   [/\barms\[(\d+)\]\.(\w+)/g, (_, place, field) => `the ${field} of arm ${Number(place) + 1}`],
   [/\barms\[(\d+)\]/g, (_, place) => `arm ${Number(place) + 1}`],

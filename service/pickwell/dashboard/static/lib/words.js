@@ -1,7 +1,7 @@
 // The dashboard's own words for the API's fields and values. Forms, the setup, the history and the
 // service's messages all take them from here.
 
-import { exact, exactDuration, exactPercent } from "./format.js";
+import { counted, exact, exactDuration, exactMoment, exactPercent } from "./format.js";
 
 const POLICIES = {
   auto: "Automatic",
@@ -54,6 +54,14 @@ const FIELDS = {
   default_arm: { empty: "The first active arm" },
   tolerance: { write: exactPercent },
   min_share: { label: "Traffic floor", write: exactPercent },
+  starts_at: { label: "Start", write: exactMoment },
+  ends_at: { label: "End", write: exactMoment },
+  max_pulls: { label: "Total cap", write: (pulls) => counted(pulls, "decision") },
+  frequency_cap: {
+    write: ({ pulls, seconds }) =>
+      `${counted(pulls, "time")} in ${exactDuration(seconds)} for each visitor`,
+  },
+  pass_query: { label: "Parameters to hand on", write: (names) => names.join(", ") || "None" },
   url: { label: "Link" },
   click_url: { label: "Click link" },
   payload: { write: (value) => JSON.stringify(value) },

@@ -17,6 +17,7 @@ import {
   unitsOf,
 } from "../lib/format.js";
 import { inOwnWords } from "../lib/messages.js";
+import { hasRunOut } from "../lib/serving.js";
 import { colourOf, named, swatch } from "./parts.js";
 
 const LEAST_SECONDS_FOR_A_PACE = 30;
@@ -25,7 +26,10 @@ export const answers = (experiment, report) =>
   h(
     "dl.answers",
     answer("What has this earned?", ...earnings(experiment, report)),
-    answer("Which arm should I keep?", ...armToKeep(experiment, report)),
+    answer(
+      hasRunOut(experiment) ? "Which arm did best?" : "Which arm should I keep?",
+      ...armToKeep(experiment, report),
+    ),
     answer("Can I stop?", ...stopping(experiment, report)),
   );
 
@@ -60,7 +64,7 @@ function earnings(experiment, report) {
 
 function armToKeep(experiment, report) {
   const { leader, winner, probability_best: best } = report.verdict;
-  if (!leader) return ["None yet", "It takes two active arms and some rewards to tell."];
+  if (!leader) return ["None yet", "It takes two arms on offer and some rewards to tell."];
   const { meanName, mean } = unitsOf(experiment);
   const { estimate } = report.arms.find((arm) => arm.name === leader);
   return [
@@ -75,6 +79,7 @@ function armToKeep(experiment, report) {
 function stopping(experiment, report) {
   const { winner, safe_to_conclude: isSafe, decisions_needed: needed, advice } = report.verdict;
   if (experiment.winner) return ["Stopped", "Reopen the experiment to go on learning."];
+  if (hasRunOut(experiment)) return ["It is over", "No more decisions can come."];
   if (winner) {
     return [
       ["Yes", h("span.badge.active", "proven")],
@@ -91,7 +96,8 @@ function stopping(experiment, report) {
   }
   // Where the cost is not what stands in the way, the report says what is.
   const isTooCostly = needed && loss > experiment.tolerance;
-  return ["Not yet", isTooCostly ? [forecast(experiment, report), cost] : inOwnWords(advice)];
+  const obstacle = inOwnWords(advice.replace(/^Not yet: /, ""));
+  return ["Not yet", isTooCostly ? [forecast(experiment, report), cost] : obstacle];
 }
 
 /** As a share of the leader's mean, which is never nothing. Null unless that mean is positive. */

@@ -15,7 +15,7 @@ import {
 } from "../lib/format.js";
 import { activateArm, pauseArm, retireArm } from "../forms/arm-status.js";
 import { editArm, showArm } from "../forms/arms.js";
-import { colourOf, named, statusBadge, swatch } from "./parts.js";
+import { availabilityBadge, colourOf, named, statusBadge, swatch } from "./parts.js";
 
 export const isMeasured = (row) => row.pulls > 0 && row.estimate != null;
 
@@ -74,7 +74,7 @@ function nameWithBadges({ arm, beaten }, { control }, { verdict: { winner } }) {
   return h(
     "div.name",
     named(name),
-    status !== "active" && statusBadge(status),
+    status === "active" ? availabilityBadge(arm) : statusBadge(status),
     name === winner && h("span.badge.active", "Winner"),
     beaten && !winner && h("span.badge", "Beaten"),
     name === control && h("span.badge.concluded", "Control"),

@@ -5,6 +5,7 @@ import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
 import { inOwnWords } from "../lib/messages.js";
+import { isOver } from "../lib/serving.js";
 import { addArm } from "../forms/arms.js";
 import { armsTable, isMeasured } from "./arms-table.js";
 import { card } from "./parts.js";
@@ -87,6 +88,7 @@ export function armsCard() {
 
 const byRank = (leader) => (a, b) =>
   STATUS_ORDER.indexOf(a.arm.status) - STATUS_ORDER.indexOf(b.arm.status) ||
+  isOver(a.arm) - isOver(b.arm) ||
   (b.arm.name === leader) - (a.arm.name === leader) ||
   isMeasured(b) - isMeasured(a) ||
   b.estimate - a.estimate;

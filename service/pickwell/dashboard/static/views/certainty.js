@@ -40,7 +40,7 @@ export function certainty(experiment, report, mayManage) {
     h(
       "div.proof",
       winner
-        ? h("p", h("strong", "Proven. "), named(winner), " has beaten every other active arm.")
+        ? h("p", h("strong", "Proven. "), named(winner), " has beaten every arm it was up against.")
         : h("p", h("strong", "No winner is proven. "), obstacle(report.verdict)),
       mayManage &&
         floorsHelp &&

@@ -4,7 +4,7 @@ import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { amount, count, estimated, moment } from "../lib/format.js";
 import { inOwnWords } from "../lib/messages.js";
-import { standbyArm } from "../lib/serving.js";
+import { activeArms, standbyArm, whyNotStandby } from "../lib/serving.js";
 import { labelOf, valueOf } from "../lib/words.js";
 import { deleteExperiment, resetExperiment } from "../forms/lifecycle.js";
 import { editSettings } from "../forms/settings.js";
@@ -21,7 +21,7 @@ const SETTINGS = [
   "sticky",
   "half_life_seconds",
 ];
-const SETTINGS_SHOWN_IF_SET = ["step_size", "initial_value"];
+const SETTINGS_SHOWN_IF_SET = ["step_size", "initial_value", "pass_query"];
 
 export function figuresCard(report) {
   const { average_regret: average, hindsight_regret: hindsight, regret_bound: bound } = report;
@@ -50,15 +50,17 @@ export function figuresCard(report) {
   );
 }
 
-/** The arm that a pause would serve, which is not the one that was set if that is not active. */
+/** The arm that a pause would serve, which is not always the one that was set. */
 function defaultArm({ arms, default_arm: wanted }) {
   const served = standbyArm({ arms, default_arm: wanted });
   const label = labelOf("default_arm");
-  if (!served) return [label, "None", "No arm is active."];
+  if (!served) return [label, "None", "No arm without a cap is on offer."];
   if (served.name === wanted) return [label, named(wanted)];
-  const status = arms.find((arm) => arm.name === wanted)?.status;
-  const why = wanted ? [", since ", named(wanted), ` is ${status}.`] : ".";
-  return [label, named(served.name), [valueOf("default_arm", null), why]];
+  const first = activeArms({ arms })[0];
+  const rule = served === first ? valueOf("default_arm", null) : "The first on offer with no cap";
+  const set = arms.find((arm) => arm.name === wanted);
+  const why = set ? [", since ", named(wanted), ` ${whyNotStandby(set)}.`] : ".";
+  return [label, named(served.name), [rule, why]];
 }
 
 export function setupCard(experiment, mayManage) {
@@ -71,7 +73,8 @@ export function setupCard(experiment, mayManage) {
       button("button.danger", "Reset", resetExperiment),
       button("button.danger", "Delete", deleteExperiment),
     );
-  const fields = [...SETTINGS, ...SETTINGS_SHOWN_IF_SET.filter((field) => experiment[field])];
+  const isSet = (field) => experiment[field]?.length ?? experiment[field];
+  const fields = [...SETTINGS, ...SETTINGS_SHOWN_IF_SET.filter(isSet)];
   return card(
     "Setup",
     { tools },

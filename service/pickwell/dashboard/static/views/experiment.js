@@ -6,10 +6,11 @@ import { h } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { listAddress } from "../lib/list-place.js";
 import { listing } from "../lib/listing.js";
-import { activeArms } from "../lib/serving.js";
+import { standbyArms } from "../lib/serving.js";
 import { exportLog } from "../forms/export.js";
 import { conclude, setStatus } from "../forms/lifecycle.js";
 import { armsCard } from "./arms.js";
+import { campaignCard } from "./campaign.js";
 import { delaysCard, regretCard, trafficCard } from "./charts.js";
 import { codeCard } from "./code.js";
 import { figuresCard, setupCard } from "./details.js";
@@ -38,6 +39,7 @@ export function experimentPage(name) {
     const top = [
       verdictCard(experiment, report, mayManage),
       arms.view(experiment, report, mayManage),
+      campaignCard(experiment, report),
     ];
     if (!report.decisions) return [top, code.view(experiment)];
     return [
@@ -79,7 +81,7 @@ function heading(experiment, report, mayManage) {
       mayManage && [
         changeButton("button", verb, () => setStatus(experiment, next), { key: "status" }),
         status !== "concluded" &&
-          activeArms(experiment).length > 0 &&
+          standbyArms(experiment).length > 0 &&
           changeButton("button", "Conclude", () => conclude(experiment, report)),
       ],
     ),

@@ -2,7 +2,7 @@
 
 import { counted } from "../lib/format.js";
 import { inOwnWords } from "../lib/messages.js";
-import { standbyArm } from "../lib/serving.js";
+import { activeArms, offeredArms, servesNothing, standbyArm } from "../lib/serving.js";
 import { named, notice } from "./parts.js";
 
 const WARNINGS = {
@@ -12,11 +12,23 @@ const WARNINGS = {
   only_successes: "Only successes are posted.",
   poor_policy_fit: "The policy is a poor fit.",
   many_choice_sets: "The arms on offer vary too much.",
+  nothing_to_serve: "There will soon be nothing to serve.",
 };
+
+function refusalNotice(experiment) {
+  const refused = (heading, remedy) =>
+    notice("failure", heading, `Requests for a decision are refused. ${remedy}`);
+  if (!activeArms(experiment).length) return refused("No arm is active.", "Resume or add an arm.");
+  const cause = offeredArms(experiment).length
+    ? `An arm with a cap is not served while the experiment is ${experiment.status}.`
+    : "Every active arm is out of its flight or at its cap.";
+  return refused("No arm is on offer.", `${cause} Add one with no flight and no cap.`);
+}
 
 export function notices(experiment, report) {
   const behind = report?.events_behind;
-  const served = standbyArm(experiment);
+  const [served, isRefusing] = [standbyArm(experiment), servesNothing(experiment)];
+  const warnings = report?.warnings.filter(({ code }) => !(isRefusing && code === "nothing_to_serve"));
   return [
     experiment.degraded &&
       notice("failure", "Redis is away.", "Visitors still get an arm, but nothing is counted."),
@@ -25,13 +37,8 @@ export function notices(experiment, report) {
     experiment.status === "paused" &&
       served &&
       notice("info", "Paused.", "Everyone gets ", named(served.name), ", and nothing is counted."),
-    !served &&
-      notice(
-        "failure",
-        "No arm is active.",
-        "Requests for a decision are refused. Resume or add an arm.",
-      ),
-    report?.warnings.map(({ code, message }) =>
+    isRefusing && refusalNotice(experiment),
+    warnings?.map(({ code, message }) =>
       notice("warning", WARNINGS[code] ?? "Check the setup.", inOwnWords(message)),
     ),
   ];

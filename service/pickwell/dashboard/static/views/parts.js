@@ -38,6 +38,12 @@ const STATUSES = {
 export const statusName = (status) => STATUSES[status] ?? status;
 export const statusBadge = (status) => h("span.badge", { class: status }, statusName(status));
 
+const AVAILABILITIES = { scheduled: "Scheduled", ended: "Ended", capped: "Cap reached" };
+
+/** For an active arm that is not on offer. */
+export const availabilityBadge = ({ availability }) =>
+  AVAILABILITIES[availability] && h("span.badge.paused", AVAILABILITIES[availability]);
+
 export const badges = (experiment) => [
   statusBadge(experiment.status),
   isSample(experiment) && h("span.badge.sample", "Sample"),

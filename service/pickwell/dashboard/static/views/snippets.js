@@ -72,7 +72,8 @@ export function webPage(experiment) {
   const arms = activeArms(experiment);
   const hasLinks = arms.some((arm) => arm.url);
   const { name, payload, url } = standbyArm(experiment) ?? experiment.arms[0];
-  const fallback = { arm: name, payload: payload ?? undefined, click_url: url ?? undefined };
+  const link = url?.replaceAll("{decision_id}", "");
+  const fallback = { arm: name, payload: payload ?? undefined, click_url: link };
   const script = [
     `const pickwell = new Pickwell(${storedKey() ? '{ key: "BROWSER_KEY" }' : ""});`,
     `const fallback = ${quoted(fallback)};`,

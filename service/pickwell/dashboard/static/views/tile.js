@@ -12,7 +12,7 @@ import {
   tellingApart,
   unitsOf,
 } from "../lib/format.js";
-import { standbyArm } from "../lib/serving.js";
+import { activeArms, servesNothing } from "../lib/serving.js";
 import { badges, colourOf, linkTo, named } from "./parts.js";
 import { outlook } from "./verdict.js";
 
@@ -34,7 +34,8 @@ export function tile(experiment, report) {
     h(
       "div.badges",
       badges(experiment),
-      !standbyArm(experiment) && h("span.badge.paused", "No active arm"),
+      servesNothing(experiment) &&
+        h("span.badge.paused", activeArms(experiment).length ? "No arm on offer" : "No active arm"),
       warnings > 0 && h("span.badge.paused", counted(warnings, "warning")),
     ),
     h("p.outlook", h("span.mark"), h("span", headline)),

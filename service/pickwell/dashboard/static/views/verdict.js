@@ -4,6 +4,7 @@ import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { mayStop } from "../lib/figures.js";
 import { counted } from "../lib/format.js";
+import { hasRunOut, standbyArm, standbyArms, whyNotStandby } from "../lib/serving.js";
 import { beatenArms, retireBeatenArms } from "../forms/arm-status.js";
 import { conclude } from "../forms/lifecycle.js";
 import { switchToProve } from "../forms/prove.js";
@@ -17,7 +18,15 @@ const CURED_BY_PROVE = ["too_close", "needs_traffic", "not_comparable", "too_few
 export function outlook(experiment, { verdict, decisions }) {
   const { winner, leader, reason } = verdict;
   const says = (tone, ...headline) => ({ tone, headline });
-  if (experiment.winner) return says("done", "Everyone gets ", named(experiment.winner));
+  if (experiment.winner) {
+    const served = standbyArm(experiment);
+    return served ? says("done", "Everyone gets ", named(served.name)) : says("idle", "It is over");
+  }
+  if (hasRunOut(experiment)) {
+    return leader
+      ? says("done", named(leader), winner ? " was the winner" : " led at the end")
+      : says("idle", "It is over");
+  }
   if (winner) return says("won", named(winner), " is the winner");
   if (verdict.safe_to_conclude) return says("won", named(leader), " is a safe bet");
   if (reason === "no_real_difference") return says("open", "The best arms are about equal");
@@ -28,7 +37,8 @@ export function outlook(experiment, { verdict, decisions }) {
 
 export function verdictCard(experiment, report, mayManage) {
   const { tone, headline } = outlook(experiment, report);
-  const steps = mayManage && !experiment.winner ? nextSteps(experiment, report) : [];
+  const isOpen = !experiment.winner && !hasRunOut(experiment);
+  const steps = mayManage && isOpen ? nextSteps(experiment, report) : [];
   return h(
     "section.card.verdict",
     { class: tone, "aria-label": "Verdict" },
@@ -42,14 +52,25 @@ export function verdictCard(experiment, report, mayManage) {
   );
 }
 
-function summary({ winner, status }, { verdict, decisions }) {
+function summary(experiment, { verdict, decisions }) {
+  const { winner, status, arms } = experiment;
+  if (winner && winner !== standbyArm(experiment)?.name) {
+    const why = whyNotStandby(arms.find((arm) => arm.name === winner));
+    return ["The experiment is concluded with ", named(winner), `, which ${why}.`];
+  }
   if (winner) {
     const isSafe = verdict.safe_to_conclude && verdict.leader === winner;
     const unproven = isSafe ? "a safe bet, though not proven" : "not proven";
     const backing = verdict.winner === winner ? "proven" : unproven;
     return `The experiment is concluded, and counts no new decisions. This choice is ${backing}.`;
   }
-  if (verdict.winner) return "It has beaten every other active arm, so you can conclude.";
+  if (hasRunOut(experiment)) {
+    return "Every active arm has ended or reached its cap. To go on, move an end or raise a cap.";
+  }
+  if (mayStop({ verdict }) && !canServeLeader(experiment, verdict)) {
+    return "To keep only this arm, pause the others. Concluding counts nothing, so it keeps no cap.";
+  }
+  if (verdict.winner) return "It has beaten every other arm on offer, so you can conclude.";
   if (verdict.safe_to_conclude) {
     return "You can conclude. Another arm could still be better, but likely not by much.";
   }
@@ -59,6 +80,9 @@ function summary({ winner, status }, { verdict, decisions }) {
   }
   return [obstacle(verdict), CURED_BY_PROVE.includes(verdict.reason) && " Keep it running."];
 }
+
+const canServeLeader = (experiment, { leader }) =>
+  standbyArms(experiment).some((arm) => arm.name === leader);
 
 function nextSteps(experiment, report) {
   const step = (selector, key, label, open) =>
@@ -72,6 +96,8 @@ function nextSteps(experiment, report) {
   return [
     mayProve && step("button", "prove", "Get proof sooner", switchToProve),
     beaten && step("button", "retire", `Retire ${counted(beaten, "beaten arm")}`, retireBeatenArms),
-    mayStop(report) && step("button.primary", "conclude", "Serve it to everyone", conclude),
+    mayStop(report) &&
+      canServeLeader(experiment, report.verdict) &&
+      step("button.primary", "conclude", "Serve it to everyone", conclude),
   ].filter(Boolean);
 }
