@@ -1,6 +1,7 @@
 """No route, field, flag, setting or Python name of a release is gone or has become stricter."""
 
 import copy
+import re
 
 import numpy as np
 import pytest
@@ -18,10 +19,14 @@ from tests.support.service import Service
 CORRECTED = (
     "simulate.--runs has another default",  # Another flag now decides it. See the test below.
 )
+# A slot may now be a refusal, but only with `partial` or with caps, which 1.0 did not have. The
+# fields of a filled slot are still compared, as the answer of /choose.
+SLOT_FIELD = re.compile(r"POST /choose/batch 200\.items\[]\.\w+ is gone")
 
 
 def breaks(faults):
-    return sorted({fault for fault in faults if not fault.endswith(CORRECTED)})
+    real = (f for f in faults if not (f.endswith(CORRECTED) or SLOT_FIELD.fullmatch(f)))
+    return sorted(set(real))
 
 
 @pytest.fixture(scope="module", params=pinned_releases(), ids=str)
