@@ -21,7 +21,7 @@ CORRECTED = (
 )
 # A slot may now be a refusal, but only with `partial` or with caps, which 1.0 did not have. The
 # fields of a filled slot are still compared, as the answer of /choose.
-SLOT_FIELD = re.compile(r"POST /choose/batch 200\.items\[]\.\w+ is gone")
+SLOT_FIELD = re.compile(r"POST /choose/batch 200\.items\[]\.\w+ (is gone|may be left out)")
 
 
 def breaks(faults):

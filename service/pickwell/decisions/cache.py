@@ -23,6 +23,8 @@ class CachedExperiment:
         self.experiment = experiment = snapshot.experiment
         self.name, self.offer = experiment.name, snapshot.offer()
         self._clock_offset_ms = snapshot.now_ms - monotonic() * 1000
+        for part in (experiment, *experiment.arms):
+            part.model_fields_set.clear()  # Never read, and half of a definition's memory.
         self.channel = commands.channel_of(self.name)
         self.target = commands.target(self.name, (snapshot, self.offer))
         self.all_choices = choices_among(self.offer.available.values())

@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import orjson
+from pydantic_core import to_json
 from redis.asyncio import RedisCluster
 
 from pickwell.domain.offer import Offer
@@ -128,10 +129,11 @@ class Commands:
         if known is None:
             return [*names, b"", b"{}", b""]
         snapshot, offer = known
-        header = orjson.dumps(header_of(offer, snapshot.position.epoch))
+        # Not by orjson, whose results take 4 kB each for as long as they are kept.
+        header = to_json(header_of(offer, snapshot.position.epoch))
         limits = limits_of(offer, snapshot.caps_reached)
         records = keys.records(offer.experiment.generation).encode()
-        return [*names, records, header, orjson.dumps(limits) if limits else b""]
+        return [*names, records, header, to_json(limits) if limits else b""]
 
     async def close(self) -> None:
         for channel in self.channels:
