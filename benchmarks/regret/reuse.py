@@ -9,14 +9,14 @@ from pathlib import Path
 from benchmarks.regret import cases, changes
 from benchmarks.regret.cases import RealTests
 
-# Batches are at most a seventh of the time that a vector lasts by the end.
+# By the end, a reused vector lasts for several batches in every case.
 LATE_ARMS = {
-    name: replace(changes.CASES[name], batch=150, runs=runs)
+    name: replace(changes.CASES[name], batch=200, runs=runs)
     for name, runs in {
-        "best-joins": 20_000,
-        "worst-joins": 20_000,
-        "best-joins-delayed": 2000,
-        "worst-joins-delayed": 2000,
+        "best-joins": 10_000,
+        "worst-joins": 10_000,
+        "best-joins-delayed": 1000,
+        "worst-joins-delayed": 1000,
     }.items()
 }
 UPWORTHY = {"upworthy-20k": 20_000, "upworthy-200k": 200_000}
@@ -28,7 +28,7 @@ def main():
     options = parser.parse_args()
     tests = cases.held_out_tests(options.upworthy)
     known = {
-        name: RealTests(tests, decisions, repeats=15, by_counts=True, batches=800)
+        name: RealTests(tests, decisions, repeats=10, by_counts=True, batches=400)
         for name, decisions in UPWORTHY.items()
     } | LATE_ARMS
 

@@ -29,7 +29,7 @@ MADE_UP = {
     "gaussian": gaussian_arms(),
     "ten-batches": Case([0.05, 0.04, 0.03, 0.03, 0.02], 50_000, 5000),
     "any-rates": Case(lambda rng, runs: rng.random((runs, 5)), 2000, 10),
-    "rare-clicks": Case([0.002, 0.0015, 0.001], 500_000, 2500, runs=4000, by_counts=True),
+    "rare-clicks": Case([0.002, 0.0015, 0.001], 500_000, 2500, runs=20_000, by_counts=True),
     "long-run": Case([0.05, 0.045, 0.04, 0.03], 3_000_000, 2000, runs=1500, by_counts=True),
     # These played no part in tuning.
     "gaussian-scaled": gaussian_arms(scale=1e6),
