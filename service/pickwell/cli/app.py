@@ -9,6 +9,7 @@ import typer
 from pickwell.cli import keys, upkeep
 from pickwell.cli.apply import apply
 from pickwell.cli.evaluate import evaluate
+from pickwell.cli.plan import plan
 from pickwell.cli.serve import serve
 from pickwell.cli.simulate import simulate
 from pickwell.cli.testbed import testbed
@@ -17,6 +18,7 @@ from pickwell.logs import without_passwords
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve)
+app.command()(plan)
 app.command()(simulate)
 app.command()(testbed)
 app.command()(evaluate)
