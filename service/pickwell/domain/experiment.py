@@ -14,6 +14,7 @@ from pickwell.domain.errors import Code, PickwellError, unseen_in
 from pickwell.domain.features import Features, most_arms
 from pickwell.domain.fields import NOT_BOOLEAN, Amount, Input, Name, Payload, Share, Url, unix_ms_of
 from pickwell.domain.landing import QueryPatterns
+from pickwell.domain.priors import Prior, as_pairs
 from pickwell.policies import Policy
 from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.rules import Rules
@@ -40,6 +41,8 @@ class Arm(Input):
     """Where this arm's `click_url` leads. `{decision_id}` in it is filled in on a click."""
     min_share: Share = 0.0
     """The least probability this arm gets, whatever the policy says."""
+    prior: Prior | None = None
+    """A head start under `auto`, `prove` and `thompson`. It is in no count, log or verdict."""
     starts_at: Moment | None = None
     """It is on offer from this moment. The time needs an offset from UTC, or a Z."""
     ends_at: Moment | None = None
@@ -116,17 +119,6 @@ class Options(Input):
             raise ValueError(f"the {self.policy.type} policy needs a reward_range")
         return self
 
-    @cached_property
-    def rules(self) -> Rules:
-        return Rules(
-            silence_is_zero=self.missing_reward == "zero",
-            step_size=self.step_size,
-            initial_value=self.initial_value,
-            reward_range=self.reward_range,
-            window_ms=self.reward_window_seconds * 1000,
-            half_life_ms=self.half_life_seconds and self.half_life_seconds * 1000,
-        )
-
 
 class Experiment(Options):
     """Arms are only ever appended, so an arm's index names it in the state and the log."""
@@ -174,6 +166,29 @@ class Experiment(Options):
                 " nothing: remove the cap, or pause the other arms instead of concluding"
             )
         return self
+
+    @model_validator(mode="after")
+    def _check_priors(self) -> Self:
+        low, high = self.reward_range or (-np.inf, np.inf)
+        for arm in self.arms:
+            if arm.prior and not low <= arm.prior.mean <= high:
+                raise ValueError(
+                    f"the prior of {arm.name!r} has a mean of {arm.prior.mean:g}, "
+                    f"outside the reward_range of {low:g} to {high:g}"
+                )
+        return self
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(
+            silence_is_zero=self.missing_reward == "zero",
+            step_size=self.step_size,
+            initial_value=self.initial_value,
+            reward_range=self.reward_range,
+            window_ms=self.reward_window_seconds * 1000,
+            half_life_ms=self.half_life_seconds and self.half_life_seconds * 1000,
+            priors=as_pairs([arm.prior for arm in self.arms]),
+        )
 
     @cached_property
     def arm_indexes(self) -> dict[str, int]:

@@ -8,10 +8,11 @@ import { facts, named } from "../views/parts.js";
 import { linkField, payloadField, payloadOf, payloadText } from "./arm-fields.js";
 import { campaignFields, campaignOf } from "./campaign-fields.js";
 import { changed, input, percentInput, percentOf } from "./fields.js";
+import { priorFields, priorOf } from "./prior.js";
 
 export const armPath = (experiment, arm) => pathOf(experiment.name, "arms", arm.name);
 
-const armFields = ({ url, payload, min_share: floor }, autofocus) => [
+const armFields = ({ url, payload, min_share: floor, prior }, autofocus) => [
   linkField("url", {
     value: url,
     autofocus,
@@ -28,6 +29,7 @@ const armFields = ({ url, payload, min_share: floor }, autofocus) => [
     value: floor,
     hint: "The arm gets this much of the traffic however badly it does.",
   }),
+  priorFields(prior),
 ];
 
 const armOf = (values) => ({
@@ -35,6 +37,7 @@ const armOf = (values) => ({
   payload: payloadOf(values.payload),
   min_share: percentOf(values, "floor"),
   ...campaignOf(values),
+  prior: priorOf(values),
 });
 
 export const addArm = (experiment) =>
@@ -72,7 +75,7 @@ export const showArm = (arm) =>
   openDialog({
     title: named(arm.name),
     fields: () => [
-      facts(["url", "min_share"].map((field) => [labelOf(field), valueOf(field, arm[field])])),
+      facts(["url", "min_share", "prior"].map((field) => [labelOf(field), valueOf(field, arm[field])])),
       arm.payload != null && [
         h("strong", labelOf("payload")),
         h("pre.payload", { tabindex: 0 }, payloadText(arm.payload)),

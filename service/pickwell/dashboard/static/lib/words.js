@@ -62,6 +62,10 @@ const FIELDS = {
       `${counted(pulls, "time")} in ${exactDuration(seconds)} for each visitor`,
   },
   pass_query: { label: "Parameters to hand on", write: (names) => names.join(", ") || "None" },
+  prior: {
+    label: "Head start",
+    write: ({ mean, pulls }) => `${exact(mean)} over ${exact(pulls)} decisions`,
+  },
   url: { label: "Link" },
   click_url: { label: "Click link" },
   payload: { write: (value) => JSON.stringify(value) },
