@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 
 from pickwell_client import AsyncPickwell, Pickwell
+from tests.faults.proxy import LossyProxy
 from tests.support.service import Service
 
 
@@ -42,6 +43,13 @@ def service():
 def http(service):
     with service.client() as client:
         yield client
+
+
+@pytest.fixture
+def proxy(service):
+    with LossyProxy(service.port) as proxy:
+        proxy.url = f"http://127.0.0.1:{proxy.port}"
+        yield proxy
 
 
 @pytest.fixture(params=[Pickwell, Awaited], ids=["sync", "async"])

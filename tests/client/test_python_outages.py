@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from pickwell_client import AsyncPickwell, Choice, RefusedError, UnavailableError
-from tests.faults.proxy import LossyProxy
 from tests.support import loop
 from tests.support.outages import down, hung
 from tests.support.service import Service
@@ -20,13 +19,6 @@ from tests.support.waiting import wait_until
 
 MONEY = {"reward_range": [0, 1000], "repeat_rewards": "sum"}
 HOUSE = {"arm": "house", "payload": "Our own ad", "click_url": "https://shop.example/"}
-
-
-@pytest.fixture
-def proxy(service):
-    with LossyProxy(service.port) as proxy:
-        proxy.url = f"http://127.0.0.1:{proxy.port}"
-        yield proxy
 
 
 @pytest.fixture
