@@ -75,7 +75,9 @@ export const showArm = (arm) =>
   openDialog({
     title: named(arm.name),
     fields: () => [
-      facts(["url", "min_share", "prior"].map((field) => [labelOf(field), valueOf(field, arm[field])])),
+      facts(
+        ["url", "min_share", "prior"].map((field) => [labelOf(field), valueOf(field, arm[field])]),
+      ),
       arm.payload != null && [
         h("strong", labelOf("payload")),
         h("pre.payload", { tabindex: 0 }, payloadText(arm.payload)),
