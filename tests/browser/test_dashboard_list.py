@@ -1,4 +1,4 @@
-"""Finding an experiment among more than the dashboard reads at once."""
+"""Finding an experiment among several pages of them."""
 
 import pytest
 from playwright.sync_api import expect
@@ -9,7 +9,7 @@ from tests.support.browsing import assert_clean, create, path_of, refresh, send_
 @pytest.fixture(scope="module", autouse=True)
 def experiments(client):
     for number in range(1, 101):
-        create(client, f"banner {number}", ["red"])
+        create(client, f"banner {number:03}", ["red"])
     options = {"policy": "uniform", "missing_reward": "ignore"}
     for name in ("x done", "x empty", "x paused", "x ready", "x warned"):
         create(client, name, ["red", "blue"], description=f"Café {name}", **options)
@@ -42,9 +42,9 @@ def test_search_and_filter_cover_every_experiment(page, service):
     page.get_by_label("Search").fill("<b>.*")
     page.get_by_role("link", name="Show them all").click()
     expect(page.get_by_label("Search")).to_have_value("")
-    page.get_by_label("Search").fill("banner 1")
+    page.get_by_label("Search").fill("BANNER 017")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", level=1)).to_have_text("banner 1")
+    expect(page.get_by_role("heading", level=1)).to_have_text("banner 017")
     assert_clean(page, service)
 
 
@@ -52,8 +52,8 @@ def test_search_and_filter_cover_every_experiment(page, service):
 def test_what_needs_attention_comes_first(page, service):
     page.goto(service.url)
     page.get_by_label("Order").select_option("Needs attention first")
-    expect(page.locator(".tally")).to_have_text("105 experiments")
-    assert names(page).all_text_contents()[:4] == ["x empty", "x warned", "x ready", "banner 1"]
+    first = ["x empty", "x warned", "x ready", *(f"banner {n:03}" for n in range(1, 22))]
+    expect(names(page)).to_have_text(first)
     page.goto(f"{service.url}/#/sort=attention&page=99")
     expect(page.get_by_text("Page 5 of 5")).to_be_visible()
     assert names(page).all_text_contents()[-3:] == ["banner 100", "x paused", "x done"]
@@ -64,11 +64,12 @@ def test_what_needs_attention_comes_first(page, service):
 def test_the_list_keeps_its_place(page, service):
     page.goto(service.url)
     page.get_by_label("Search").fill("banner")
+    expect(page.locator(".tally")).to_have_text("100 of 105 experiments")
     page.get_by_role("link", name="Next page").click()
-    last = page.get_by_role("link", name="banner 48", exact=True)
+    last = page.get_by_role("link", name="banner 048", exact=True)
     for come_back in (page.get_by_role("link", name="All experiments").click, page.go_back):
         last.click()
-        expect(page.get_by_role("heading", level=1)).to_have_text("banner 48")
+        expect(page.get_by_role("heading", level=1)).to_have_text("banner 048")
         come_back()
         expect(last).to_be_in_viewport()
         expect(names(page).first).not_to_be_in_viewport()

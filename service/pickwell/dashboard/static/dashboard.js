@@ -1,6 +1,7 @@
 // The dashboard's frame: who is signed in, which page is open, and whether the service answers.
 
 import { get, storedKey, storeKey } from "./lib/api.js";
+import { setShownExperiment } from "./lib/conflicts.js";
 import { closeDialog } from "./lib/dialog.js";
 import { h, render } from "./lib/dom.js";
 import { listAddress } from "./lib/list-place.js";
@@ -9,14 +10,14 @@ import { otherTheme, switchTheme } from "./lib/theme.js";
 import { mayLook, signInPage } from "./forms/sign-in.js";
 import { experimentPage } from "./views/experiment.js";
 import { overviewPage } from "./views/overview.js";
-import { blank, notice, skeleton } from "./views/parts.js";
+import { blank, notice, scopeNote, skeleton } from "./views/parts.js";
 
 const main = document.querySelector("main");
 let pagesOpened = 0;
 
 /**
- * A page has a `title`, a `load()`, and a `view(mayManage)` that is null until there is data. It
- * may say at which `scroll` position it opens.
+ * A page has a `title`, a `load()`, and a `view(mayManage, scope)` that is null until there is data.
+ * It may say at which `scroll` position it opens, and which `experiment()` it shows.
  */
 function pageAt(hash) {
   const query = new URLSearchParams(hash.replace(/^#\/?/, ""));
@@ -46,6 +47,7 @@ function open() {
     const isLost = failure && !isUnknown(failure);
     if (isLockedOut || isUnknown(failure)) closeDialog();
     render(document.querySelector(".masthead nav"), navigation(isLockedOut ? null : me, isLost));
+    setShownExperiment(page.experiment?.());
     if (isLockedOut) render(main, signInPage(refusal, open));
     else render(main, h("div.page", { key }, content(page, me, failure)));
   }
@@ -56,17 +58,17 @@ function open() {
   scrollTo(0, page.scroll ?? 0);
 }
 
-const isUnknown = (failure) => failure?.status === 404 || failure?.status === 422;
+const isOutOfScope = (failure) => failure?.code === "forbidden";
+const isUnknown = (failure) => [404, 422].includes(failure?.status) || isOutOfScope(failure);
 
 function content(page, me, failure) {
   if (isUnknown(failure)) {
-    return blank(
-      "No such experiment",
-      failure.message,
-      h("a.button", { href: listAddress() }, "All experiments"),
-    );
+    const back = h("a.button", { href: listAddress() }, "All experiments");
+    return isOutOfScope(failure)
+      ? blank("Not for this key", me?.experiments ? scopeNote(me.experiments) : failure.message, back)
+      : blank("No such experiment", failure.message, back);
   }
-  const view = page.view(me?.role === "admin");
+  const view = page.view(me?.role === "admin", me?.experiments);
   if (!failure) return view ?? skeleton();
   if (!view) return blank("This page cannot be loaded", `${failure.message} It keeps trying.`);
   return [notice("failure", "These figures may be out of date.", failure.message), view];

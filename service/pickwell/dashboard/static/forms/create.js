@@ -2,7 +2,7 @@
 
 import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { linkTo } from "../views/parts.js";
+import { linkTo, scopeNote } from "../views/parts.js";
 import { input, percentInput, percentOf, radios } from "./fields.js";
 import { armNames, newArms } from "./new-arms.js";
 import { optionFields, optionsOf, silenceField, silenceOf } from "./options.js";
@@ -12,15 +12,16 @@ import { policyFields, policyOf, readPolicies } from "./policy.js";
 const START = { policy: { type: "auto" }, reward_window_seconds: 86_400, tolerance: 0.005 };
 const REWARDS = { click: {}, amount: { reward_range: null, repeat_rewards: "sum" } };
 
-export function createExperiment() {
+/** `scope` is that of the signed-in key, if it has one. */
+export function createExperiment(scope) {
   const [arms, plan] = [newArms(), newPlan()];
 
   const fields = (values, { loaded: policies, ...context }) => [
     input("name", "Name", {
       required: true,
       autofocus: true,
-      placeholder: "home-banner",
-      hint: "Your app asks for decisions by this name.",
+      placeholder: scope ? scope[0].replaceAll("*", "banner") : "home-banner",
+      hint: ["Your app asks for decisions by this name. ", scope && scopeNote(scope)],
     }),
     arms.fields(values),
     radios("reward", "What is a success?", [

@@ -36,8 +36,9 @@ export function unanswered() {
 }
 
 /** The response, or an Error fit to show, with the problem's `status` and `code`. */
-export async function request(method, path, { body, key = storedKey(), signal } = {}) {
+export async function request(method, path, { body, key = storedKey(), signal, ifMatch } = {}) {
   const headers = key ? { authorization: `Bearer ${key}` } : {};
+  if (ifMatch) headers["if-match"] = ifMatch;
   const options = { method, headers, body: JSON.stringify(body), signal };
   const response = await fetch(serviceUrl + path, options).catch(unanswered);
   if (response.ok) return response;

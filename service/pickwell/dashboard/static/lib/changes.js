@@ -1,6 +1,6 @@
 // The one way to change anything: one change at a time, each made on a page that shows the last.
 
-import { call } from "./api.js";
+import { guardedCall } from "./conflicts.js";
 import { h } from "./dom.js";
 import { redraw, reload } from "./live.js";
 import { toast } from "./toast.js";
@@ -13,9 +13,10 @@ let running = 0;
 
 /**
  * Runs `change(send)`, which makes its requests with `send(method, path, body)` and returns the
- * words that tell what it did. Once `signal` is aborted, no further request is sent.
+ * words that tell what it did. Once `signal` is aborted, no further request is sent. `call` is from
+ * the moment at which the user looked at the page.
  */
-export async function makeChange(change, signal) {
+export async function makeChange(change, signal, call = guardedCall()) {
   let isSent = false;
   function send(method, path, body) {
     isSent = true;

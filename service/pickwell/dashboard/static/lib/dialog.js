@@ -1,6 +1,7 @@
 // The one dialog. Opening it again, or closing it, stops whatever it was doing.
 
 import { DOUBLE_PRESS_MS, makeChange } from "./changes.js";
+import { guardedCall } from "./conflicts.js";
 import { h } from "./dom.js";
 import { mountForm } from "./form.js";
 
@@ -77,9 +78,11 @@ function ignoreTheOpeningClick(dialog) {
 }
 
 /** A dialog whose `change(send, values, { first, loaded })` is made as changes.js describes. */
-export const openChangeDialog = ({ change, ...dialog }) =>
-  openDialog({
+export function openChangeDialog({ change, ...dialog }) {
+  const call = guardedCall();
+  return openDialog({
     ...dialog,
     submit: (values, context) =>
-      makeChange((send) => change(send, values, context), context.signal),
+      makeChange((send) => change(send, values, context), context.signal, call),
   });
+}

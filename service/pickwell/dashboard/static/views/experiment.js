@@ -5,7 +5,6 @@ import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { listAddress } from "../lib/list-place.js";
-import { listing } from "../lib/listing.js";
 import { standbyArms } from "../lib/serving.js";
 import { exportLog } from "../forms/export.js";
 import { conclude, setStatus } from "../forms/lifecycle.js";
@@ -27,7 +26,6 @@ export function experimentPage(name) {
     const reads = [get(pathOf(name)), get(pathOf(name, "regret"))];
     const [read, reported] = await Promise.allSettled(reads);
     if (read.reason) throw read.reason;
-    listing().update(read.value);
     // With SQL down there is no report, but the experiment can still be shown.
     [experiment, report, reportFailure] = [read.value, reported.value ?? report, reported.reason];
     if (reportFailure) throw reportFailure;
@@ -58,7 +56,7 @@ export function experimentPage(name) {
       h("div.pair", { key: "setup" }, setupCard(experiment, mayManage), history.view()),
     ];
 
-  return { title: name, load, view };
+  return { title: name, load, view, experiment: () => experiment };
 }
 
 function heading(experiment, report, mayManage) {

@@ -9,6 +9,7 @@ import { labelOf, valueOf } from "../lib/words.js";
 import { card, named } from "./parts.js";
 
 const PAGE_SIZE = 7;
+const ARMS_TOLD = 10;
 const VALUE_LENGTH = 80;
 const LEAD_IN = 20;
 const VERBS = { active: "Resumed", paused: "Paused", retired: "Retired" };
@@ -49,7 +50,7 @@ const entry = (change) =>
     "li",
     { key: change.version },
     h("span", deed(change)),
-    editsOf(change).map((edit) => h("span.edit", edit)),
+    [...editsOf(change), ...armEditsOf(change)].map((edit) => h("span.edit", edit)),
     h("span.hint", moment(change.changed_at), change.actor && [", by ", named(change.actor)]),
   );
 
@@ -66,7 +67,7 @@ function deed({ kind, before, details: { name, status, winner, arms } }) {
 }
 
 /** A line for each field that changed. Changes made before 1.1 have no old values. */
-function editsOf({ kind, before, details: { name, status, winner, ...fields } }) {
+function editsOf({ kind, before, details: { name, status, winner, arms, ...fields } }) {
   if (kind === "created") return [];
   const isSet = ([, value]) => kind !== "arm_added" || (value !== null && value !== 0);
   const knowsBefore = before && kind !== "arm_added";
@@ -78,6 +79,20 @@ function editsOf({ kind, before, details: { name, status, winner, ...fields } })
       const [first, second] = shortened(sides.map((side) => valueOf(field, side)));
       return [`${labelOf(field)}: `, named(first), second && [" → ", named(second)]];
     });
+}
+
+/** Lines for the arms of a change that set the whole experiment at once, as a file does. */
+function armEditsOf({ kind, before, details: { arms } }) {
+  if (kind !== "changed" || !arms) return [];
+  const earlier = new Map(before.arms?.map((arm) => [arm.name, arm]));
+  const lines = arms.slice(0, ARMS_TOLD).flatMap((details) => {
+    const was = earlier.get(details.name);
+    const change = { kind: was ? "arm_changed" : "arm_added", before: was, details };
+    const edits = editsOf(change).map((edit) => [named(details.name), " · ", edit]);
+    return was && !details.status ? edits : [deed(change), ...edits];
+  });
+  const untold = arms.length - ARMS_TOLD;
+  return untold > 0 ? [...lines, `And ${counted(untold, "more arm")}`] : lines;
 }
 
 /** Long texts, each cut down to the part where they start to differ. */

@@ -9,7 +9,6 @@ import { statusName } from "./parts.js";
 /** Calls `onchange(selection)` as the user types, and `onenter()` on Enter. */
 export function listTools({ q, status, sort }, { onchange, onenter }) {
   const statuses = [["", "Any status"], ...STATUS_FILTERS.map((each) => [each, statusName(each)])];
-  const orders = Object.entries(ORDERS).map(([name, { label }]) => [name, label]);
   function onsubmit(event) {
     event.preventDefault();
     onenter();
@@ -27,7 +26,7 @@ export function listTools({ q, status, sort }, { onchange, onenter }) {
       "aria-label": "Search",
     }),
     dropDown(statuses, status, { name: "status", "aria-label": "Show only" }),
-    dropDown(orders, sort, { name: "sort", "aria-label": "Order" }),
+    dropDown(Object.entries(ORDERS), sort, { name: "sort", "aria-label": "Order" }),
   );
 }
 

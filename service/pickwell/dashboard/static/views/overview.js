@@ -1,97 +1,75 @@
 // All experiments at a glance, a page at a time.
 
+import { get, pathOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, counted } from "../lib/format.js";
 import { rememberPlace, resumePlace } from "../lib/list-place.js";
-import { listing } from "../lib/listing.js";
+import { listing, readPage } from "../lib/listing.js";
 import { redraw, reload } from "../lib/live.js";
 import { AD_SLOT, isSample } from "../lib/samples.js";
-import { addressOf, ORDERS, selected, selectionOf } from "../lib/selection.js";
+import { addressOf, selectionOf } from "../lib/selection.js";
 import { createExperiment } from "../forms/create.js";
 import { listTools, pageLinks } from "./list-tools.js";
-import { blank, linkTo, notice } from "./parts.js";
+import { blank, linkTo, notice, scopeNote } from "./parts.js";
 import { tile } from "./tile.js";
-
-const PAGE_SIZE = 24;
-const UNSHOWN_REPORTS_PER_LOAD = 12;
 
 export function overviewPage(query) {
   const known = listing();
   let selection = selectionOf(query);
-
-  /** The experiments `found`, those `shown` on this `page`, and those whose report sets the order. */
-  function results() {
-    const found = selected(known.all(), selection, known.reportOf);
-    const pages = Math.max(Math.ceil(found.length / PAGE_SIZE), 1);
-    const page = Math.min(selection.page, pages);
-    const shown = found.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
-    const ranked = ORDERS[selection.sort].needsReports
-      ? found.filter(({ status }) => status !== "concluded")
-      : [];
-    return { found, shown, ranked, page, pages };
-  }
-
-  const unread = (experiments) => experiments.filter((each) => !known.reportOf(each));
+  // While one types, it is still that of an earlier selection.
+  let found = known.kept(selection);
 
   async function load() {
-    await known.readOn();
-    if (known.isWhole()) await Promise.all(results().shown.map(known.readAgain));
-    const { shown, ranked } = results();
-    const due = known.dueReports(ranked).slice(0, UNSHOWN_REPORTS_PER_LOAD);
-    for (const experiment of [...shown, ...due]) {
-      if (unread([experiment]).length) redraw();
+    const asked = selection;
+    found = await readPage(asked);
+    known.keep(asked, found);
+    redraw();
+    for (const experiment of found.items) {
+      if (selection !== asked) return;
+      const isNew = !known.reportOf(experiment);
       await known.readReport(experiment);
+      if (isNew) redraw();
     }
-    // Until everything has been read once, there is no pause between loads.
-    if (!known.isWhole() || unread(results().ranked).length) reload();
   }
 
   function onchange(changed) {
     selection = changed;
     history.replaceState(null, "", addressOf(selection));
     rememberPlace();
-    redraw();
     reload();
   }
 
-  function onenter() {
-    const { found } = results();
-    const named = found.find(({ name }) => name === selection.q.trim());
-    const meant = found.length === 1 && known.isWhole() ? found[0] : named;
-    if (meant) location.hash = linkTo(meant.name);
+  async function onenter() {
+    const [asked, address] = [selection, location.hash];
+    const meant = await meantBy(asked).catch(() => null);
+    if (meant && location.hash === address) location.hash = linkTo(meant.name);
   }
 
-  function tally({ found, ranked }) {
-    const total = known.all().length;
-    const all = counted(total, "experiment");
-    const waiting = unread(ranked).length;
-    return [
-      found.length < total ? `${count(found.length)} of ${all}` : all,
-      !known.isWhole() && " so far",
-      waiting > 0 && `. The order may still change: ${count(waiting)} to check.`,
-    ];
-  }
-
-  function view(mayManage) {
-    if (!known.isStarted()) return null;
-    const create = mayManage && h("button.primary", { onclick: createExperiment }, "New experiment");
-    if (!known.all().length) return welcome(create);
-    const { shown, page, pages, ...rest } = results();
+  function view(mayManage, scope) {
+    if (!found) return null;
+    const create =
+      mayManage && h("button.primary", { onclick: () => createExperiment(scope) }, "New experiment");
+    if (!found.unfiltered_total) return scope ? noneWithin(scope, create) : welcome(create);
+    const { items, page, pages } = found;
     return [
       h(
         "header.heading",
-        h("div", h("h1", "Experiments"), h("p.hint.tally", { "aria-live": "polite" }, tally(rest))),
+        h(
+          "div",
+          h("h1", "Experiments"),
+          h("p.hint.tally", { "aria-live": "polite" }, tally(found)),
+          scope && h("p.hint", scopeNote(scope)),
+        ),
         create,
       ),
-      shown.some((each) => each.name === AD_SLOT && isSample(each)) && aboutTheSamples(),
+      items.some((each) => each.name === AD_SLOT && isSample(each)) && aboutTheSamples(),
       listTools(selection, { onchange, onenter }),
       h(
         "ul.tiles",
         { onclick: rememberPlace },
-        shown.map((experiment) => tile(experiment, known.reportOf(experiment))),
+        items.map((experiment) => tile(experiment, known.reportOf(experiment))),
       ),
-      !shown.length &&
-        known.isWhole() &&
+      !items.length &&
         notice("info", "No experiment matches.", h("a", { href: "#/" }, "Show them all")),
       pages > 1 && pageLinks(selection, page, pages),
     ];
@@ -99,6 +77,25 @@ export function overviewPage(query) {
 
   return { title: "Experiments", scroll: resumePlace(), load, view };
 }
+
+/** The only experiment that a search finds, or else the one with exactly that name. */
+async function meantBy(selection) {
+  const { items, total } = await readPage(selection);
+  if (total === 1) return items[0];
+  const name = selection.q.trim();
+  const named = items.find((experiment) => experiment.name === name);
+  return named ?? (name && total > items.length && get(pathOf(name)));
+}
+
+function tally({ total, unfiltered_total: visible, unchecked }) {
+  const all = counted(visible, "experiment");
+  return [
+    total < visible ? `${count(total)} of ${all}` : all,
+    unchecked > 0 && `. The order may still change: ${count(unchecked)} to check.`,
+  ];
+}
+
+const noneWithin = (scope, create) => blank("No experiments for this key", scopeNote(scope), create);
 
 function welcome(create) {
   const pitch = [

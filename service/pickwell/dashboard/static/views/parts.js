@@ -52,6 +52,13 @@ export const badges = (experiment) => [
 export const notice = (kind, heading, ...text) =>
   h("p.notice", { class: kind, key: heading }, h("strong", heading), " ", text);
 
+/** `scope` holds the patterns of the names that the signed-in key covers. */
+export const scopeNote = (scope) => [
+  "Your key covers only experiments named ",
+  scope.map((pattern, place) => [place > 0 && " or ", h("code", named(pattern))]),
+  scope.some((pattern) => pattern.includes("*")) ? ", where * stands for any text." : ".",
+];
+
 export const blank = (heading, text, ...actions) =>
   h("section.card.blank", h("h1", heading), h("p", text), h("div.buttons", actions));
 
