@@ -115,3 +115,9 @@ def test_a_vector_lasts_as_the_rule_for_reuse_says(clock):
     assert not draws.is_expired()
     clock[0] += reuse.MAX_AGE_SECONDS + 1
     assert draws.is_expired()
+
+
+def test_a_vector_that_favours_a_newcomer_is_soon_due():
+    draws = Counted("auto", pulls=[10_000, 10_000, 1], clicks=[300, 200, 0]).draws
+    share = dict(draws.draw(ALL) for _ in range(200))[2]
+    assert draws.freshness() == freshness(np.ceil(0.15 * 60 / share), 25)

@@ -80,9 +80,8 @@ class ReusedDraws(Draws):
         )
         evidence.forget_history()
         growth = reuse.growth_until_due(evidence.t.item(), evidence.sums[REWARDS].sum())
-        self._freshness = freshness(
-            snapshot.revision + growth.decisions, snapshot.rewards + growth.rewards
-        )
+        self._revision, self._due_rewards = snapshot.revision, snapshot.rewards + growth.rewards
+        self._lasts_decisions = growth.decisions
 
     def draw(self, choices: str, context: Context | None = None) -> tuple[int, float]:
         try:
@@ -93,7 +92,7 @@ class ReusedDraws(Draws):
         return arm, chances[arm]
 
     def freshness(self) -> bytes:
-        return self._freshness
+        return freshness(self._revision + self._lasts_decisions, self._due_rewards)
 
     def is_expired(self) -> bool:
         return monotonic() - self.loaded_at > reuse.MAX_AGE_SECONDS
@@ -102,6 +101,8 @@ class ReusedDraws(Draws):
         experiment = self._experiment
         allowed = decode_choices(choices, len(experiment.arms))
         vector = probabilities(experiment.policy, self._evidence, allowed, experiment.floors)
+        for_arms = reuse.decisions_until_an_arm_has_grown(self._evidence.tried, vector)
+        self._lasts_decisions = min(self._lasts_decisions, int(for_arms))
         return _Vector(array("d", vector.tobytes()), array("d", vector.cumsum().tobytes()))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pickwell.policies import step
 from pickwell.policies.base import BasePolicy
-from pickwell.policies.reuse import growth_until_due
+from pickwell.policies.reuse import decisions_until_an_arm_has_grown, growth_until_due
 from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.state import PULLS, REWARDS
@@ -28,6 +28,8 @@ class ReusedVectors:
         if due.any():
             fresh = step.probabilities(policy, evidence, allowed, floors)
             self._vectors, self._allowed = np.where(due[:, None], fresh, self._vectors), allowed
-            growth = [growth_until_due(*of_run) for of_run in totals[due].tolist()]
+            growth = np.array([growth_until_due(*of_run) for of_run in totals[due].tolist()], float)
+            for_arms = decisions_until_an_arm_has_grown(evidence.tried[due], fresh[due])
+            growth[:, 0] = np.minimum(growth[:, 0], for_arms)
             self._due_at[due] = totals[due] + growth
         return self._vectors
