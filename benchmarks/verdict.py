@@ -139,8 +139,11 @@ class Timeline:
         self._starts_ms, self._ends_ms = starts[opens], ends[np.roll(opens, -1)]
 
     def means(self):
+        return ArmMeans(Outcomes(self.cells(), self._simulation.evidence, self._starts_ms[0]))
+
+    def cells(self):
         (rows, runs, periods, _), (sets, arms) = self._sums.shape, self._offers.shape
-        cells = Cells(
+        return Cells(
             sums=self._sums.compress(self._offers.ravel(), -1).reshape(rows, runs, -1),
             arm=np.tile(self._offers.nonzero()[1], periods),
             sizes=np.tile(self._offers.sum(1), periods),
@@ -151,7 +154,6 @@ class Timeline:
             arm_count=arms,
             silence_is_zero=self._simulation.rules.silence_is_zero,
         )
-        return ArmMeans(Outcomes(cells, self._simulation.evidence, self._starts_ms[0]))
 
 
 def simulation_of(case, runs, seed):

@@ -5,7 +5,12 @@ from contextlib import nullcontext
 
 from alembic import context
 
-from pickwell.audit import feature_schema, rollup_schema, schema  # noqa: F401  (all declare tables)
+from pickwell.audit import (  # noqa: F401  (all declare tables)
+    feature_schema,
+    metric_schema,
+    rollup_schema,
+    schema,
+)
 from pickwell.audit.database import Database
 
 given = context.config.attributes.get("connection")

@@ -24,6 +24,7 @@ class Stores:
             self.deployment, secret = identity.read(connection)
         self.signer = Signer(secret)
         self.redis_url = _required(settings.redis_url, "PICKWELL_REDIS_URL")
+        self.max_backlog_events = settings.max_backlog_events
         self.live = LiveStore(self.redis_url, self.deployment)
 
     def cursor(self, shard: int) -> cursors.Cursor:

@@ -49,6 +49,7 @@ def test_a_decision_is_counted_and_logged_with_its_circumstances(trial):
         "rewards": [],
         "outcome": 0,
         "idempotency_key": None,
+        "metrics": [],
     }
 
 

@@ -121,6 +121,27 @@ def test_text_cut_in_the_middle_of_an_emoji_is_sent_well_formed(site, page, name
     assert row["context"] == {"title": "Sale \ufffd", "Sale \ufffd": "😀", "path": "C:\\ud83d"}
 
 
+@pytest.mark.parametrize("outcome", ["signup", "purchase"])
+def test_a_landing_page_posts_a_metric_or_the_reward_by_its_name(site, page, name, outcome):
+    path = f"/experiments/{name}"
+    named = {"reward_name": "purchase", "metrics": ["click", "signup"]}
+    site.admin.patch(path, json=named).raise_for_status()
+    arm = site.admin.get(path).json()["arms"][0]["name"]
+    landing = {"url": f"{site.url}/?decision_id={{decision_id}}"}
+    site.admin.patch(f"{path}/arms/{arm}", json=landing).raise_for_status()
+    choice = site.admin.post("/choose", json={"experiment": name, "eligible": [arm]}).json()
+
+    page.goto(choice["click_url"])
+    assert page.evaluate("metric => new Pickwell().convert({ metric })", outcome) is True
+
+    def posted():
+        [row] = site.admin.get(f"{path}/decisions").json()["items"]
+        found = {metric["name"]: metric["value"] for metric in row["metrics"]}
+        return found | ({"purchase": row["reward"]} if row["reward"] else {})
+
+    wait_until(lambda: posted() == {"click": 1, outcome: 1}, "the conversion")
+
+
 def test_a_crawler_that_runs_the_page_gets_an_arm_uncounted(site, browser, name):
     with browser.new_context(user_agent=GOOGLEBOT) as context:
         page = context.new_page()

@@ -10,7 +10,7 @@ from tests.support.service import Service
     "pages",
     [
         # These make no key, so they can share a server.
-        ["README.md", "docs/api.md", "docs/estimates.md"],
+        ["README.md", "docs/api.md", "docs/estimates.md", "docs/outcomes.md"],
         pytest.param(["docs/access.md"], marks=pytest.mark.slow),
         pytest.param(["docs/teams.md"], marks=pytest.mark.slow),
         ["docs/guides/ad-slots.md"],

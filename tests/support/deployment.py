@@ -1,7 +1,9 @@
 """Pickwell's use cases on real stores, in this process. Nothing is logged until `tend` says so."""
 
 import asyncio
+import json
 from contextlib import contextmanager
+from uuid import uuid4
 
 import pytest
 
@@ -11,6 +13,8 @@ from pickwell.domain.fields import now_ms
 from pickwell.domain.requests import ChooseRequest, RewardRequest
 from pickwell.experiments import reading
 from pickwell.experiments.managing import Manager
+from pickwell.outcomes import service as outcomes
+from pickwell.outcomes.schema import ImportOptions
 from pickwell.reports import service as reports
 from pickwell.settings import Settings
 from pickwell.stores import Stores, migrate
@@ -41,6 +45,15 @@ class Deployment:
         requests = [RewardRequest(decision_id=a["decision_id"], **fields) for a in answers]
         results = self._together(map(self._decisions.rewarder.reward, requests))
         return [result["status"] for result in results]
+
+    def post(self, *items, dry_run=False):
+        """The answer of /outcomes."""
+        body = json.dumps({"items": items}).encode()
+        return outcomes.post_json(self.stores, body, ImportOptions(), uuid4().hex, dry_run=dry_run)
+
+    def post_file(self, content, dry_run=False, **options):
+        options = ImportOptions(**options)
+        return outcomes.post_csv(self.stores, content.encode(), options, dry_run=dry_run)
 
     def tend(self):
         while tend_all(self.stores):

@@ -20,6 +20,7 @@ from pickwell.api.routes import (
     experiments,
     ofrep,
     operations,
+    outcomes,
     plans,
     reports,
 )
@@ -50,7 +51,10 @@ def create_app(services: Services) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    modules = (decisions, clicks, ofrep, experiments, arms, reports, plans, operations, dashboard)
+    modules = (
+        *(decisions, clicks, ofrep, outcomes, experiments, arms),
+        *(reports, plans, operations, dashboard),
+    )
     for module in modules:
         routes.include_router(module.router)
 

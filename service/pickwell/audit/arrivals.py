@@ -48,6 +48,8 @@ class Arrivals:
             self.last_ms = reward.rewarded_ms
         delay_ms = reward.rewarded_ms - reward.decided_ms
         if reward.late:
+            if reward.occurred_ms is not None:  # That is what a longer window would have to cover.
+                delay_ms = reward.occurred_ms - reward.decided_ms
             place = bisect_right(_INNER_EDGES_MS, delay_ms)
             self.late[place] += 1
             self.longest_late_ms[place] = max(self.longest_late_ms[place], delay_ms)

@@ -1,12 +1,13 @@
 """Experiments' definitions, and the record of every change to them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Select, func, insert, select, update
+from sqlalchemy import Connection, Select, case, func, insert, select, update
 
 from pickwell.audit import feature_counts
+from pickwell.audit.bulk import find_many
 from pickwell.audit.schema import changes, generations
 from pickwell.domain.changes import Change
 from pickwell.domain.experiment import Experiment
@@ -74,6 +75,24 @@ def running_versions(connection: Connection) -> dict[str, int]:
 def running_names(connection: Connection, after: str = "") -> list[str]:
     names = select(generations.c.name).where(_RUNNING, generations.c.name > after)
     return list(connection.scalars(names.order_by(generations.c.name)))
+
+
+def outcome_names(connection: Connection) -> Iterator[tuple[str, int, list[str]]]:
+    """Each running experiment and its generation, with its `reward_name` and metrics' names."""
+    # Most have neither, and their definitions may be large.
+    definition = generations.c.definition
+    has_names = definition.contains('"reward_name":"') | definition.contains('"metrics":[{')
+    wanted = select(generations.c.name, generations.c.generation, case((has_names, definition)))
+    for name, generation, text in connection.execute(wanted.where(_RUNNING)):
+        fields = json.loads(text or "{}")
+        names = [fields.get("reward_name"), *(each["name"] for each in fields.get("metrics", ()))]
+        yield name, generation, list(filter(None, names))
+
+
+def names_of(connection: Connection, wanted: Iterable[int]) -> dict[int, str]:
+    """The experiments' names, by generation."""
+    keys = [*zip(sorted(wanted))]
+    return dict(find_many(connection, generations, ["generation"], keys, "generation, name"))
 
 
 def all_names(connection: Connection) -> Sequence[str]:

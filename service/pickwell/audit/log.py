@@ -18,6 +18,7 @@ Pull = tuple[int, int]  # an arm, and the pull's place among that arm's
 _PULLS_PER_QUERY = 5_000
 _REWARDS = (
     select(*rewards.c["pull", "rewarded_ms", "value", "late", "source", "idempotency_key"])
+    .add_columns(rewards.c.occurred_ms)
     .where(rewards.c.generation == bindparam("generation"), rewards.c.arm == bindparam("arm"))
     .where(rewards.c.pull.in_(bindparam("pulls", expanding=True)))
     .order_by(rewards.c.number)
@@ -51,24 +52,33 @@ def append(
 
 
 def _reward_row(generation: int, number: int, event: Reward) -> tuple[Any, ...]:
-    key = (generation, event.arm, event.pull, number)
+    return (generation, event.arm, event.pull, number, *logged_fields(event), event.position)
+
+
+def logged_fields(event: Reward) -> tuple[Any, ...]:
+    """The columns, after the key, that rewards and the values of metrics share."""
     outcome = (event.rewarded_ms, event.value, event.late, event.source, event.first)
-    return (*key, *outcome, event.idempotency_key)
+    return (*outcome, event.idempotency_key, event.occurred_ms, event.outcome_key)
 
 
 def with_circumstances(
     connection: Connection, generation: int, events: Sequence[Reward]
 ) -> list[Reward]:
     """The rewards, each with the time, probability and choices of its decision, unless pruned."""
-    pulls = {(generation, event.arm, event.pull) for event in events}
-    columns = "arm, pull, decided_ms, probability, choices"
-    known = {
-        (arm, pull): {"decided_ms": decided_ms, "probability": probability, "choices": choices}
-        for arm, pull, decided_ms, probability, choices in find_many(
-            connection, decisions, _DECISIONS_BY_PULL, pulls, columns
-        )
+    known = circumstances(connection, {(generation, event.arm, event.pull) for event in events})
+    return [e._replace(**known.get((generation, e.arm, e.pull), {})) for e in events]
+
+
+def circumstances(
+    connection: Connection, pulls: Collection[tuple[int, int, int]]
+) -> dict[tuple[int, int, int], dict[str, Any]]:
+    """By generation, arm and pull: the fields of a `Reward` that its decision's row knows best."""
+    columns = "generation, arm, pull, decided_ms, probability, choices"
+    found = find_many(connection, decisions, _DECISIONS_BY_PULL, pulls, columns)
+    return {
+        (generation, arm, pull): {"decided_ms": ms, "probability": probability, "choices": choices}
+        for generation, arm, pull, ms, probability, choices in found
     }
-    return [event._replace(**known.get((event.arm, event.pull), {})) for event in events]
 
 
 def places_of(

@@ -1,6 +1,6 @@
 """Copies of the expiring keys in Redis, from which a rebuild brings them back."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sqlalchemy import Connection, delete, select, tuple_
 
@@ -35,6 +35,23 @@ def unexpired(
     rows = connection.execute(wanted, execution_options={"yield_per": _ROWS_AT_ONCE})
     for some in rows.partitions():
         yield [ExpiringRecord(*row) for row in some]
+
+
+def named_like(connection: Connection, generation: int, start: str) -> Iterator[tuple[str, bytes]]:
+    """The keys and values of the generation's records whose keys start so."""
+    columns = expiring_records.c
+    wanted = select(columns.key, columns.value).where(
+        columns.generation == generation, columns.key.startswith(start, autoescape=True)
+    )
+    yield from connection.execute(wanted, execution_options={"yield_per": _ROWS_AT_ONCE})
+
+
+def forget(connection: Connection, generation: int, keys: Sequence[str]) -> None:
+    own = delete(expiring_records).where(expiring_records.c.generation == generation)
+    for start in range(0, len(keys), _ROWS_AT_ONCE):
+        connection.execute(
+            own.where(expiring_records.c.key.in_(keys[start : start + _ROWS_AT_ONCE]))
+        )
 
 
 def forget_expired(connection: Connection, now_ms: int) -> bool:

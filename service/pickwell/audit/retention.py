@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Integer, cast, delete, func, literal, select
 
-from pickwell.audit import feature_counts, feature_log, log, rollups
+from pickwell.audit import feature_counts, feature_log, log, metric_log, rollups
 from pickwell.audit.database import upsert
 from pickwell.audit.schema import (
     changes,
@@ -61,6 +61,7 @@ def prune_oldest(
         totals = Totals(len(gone), rewarded or 0, total or 0.0)._asdict()
         upsert(connection, pruned, [{"generation": generation, "arm": arm, **totals}], add=True)
         connection.execute(delete(rewards).where(*theirs))
+        metric_log.prune(connection, generation, arm, gone[-1])
     numbered = decisions.c.number < oldest.start + count
     connection.execute(delete(decisions).where(decisions.c.generation == generation, numbered))
     feature_log.prune_slots(connection, generation, oldest.start + count)
@@ -76,6 +77,7 @@ def purge(connection: Connection, generation: int, name: str) -> None:
     connection.execute(delete(changes).where(*of_generation))
     rollups.purge(connection, generation)
     feature_counts.remove(connection, generation)
+    metric_log.purge(connection, generation)
 
 
 def pruned_totals(connection: Connection, generation: int) -> dict[int, Totals]:

@@ -63,6 +63,11 @@ def add(
         _fold_into(connection, generation, series, events, _every(width), within)
 
 
+def stored_timeline(connection: Connection, generation: int) -> list[Period]:
+    """Without the latest events. Each period lies within one of any later timeline."""
+    return _load(connection, generation, _TIMELINE)
+
+
 def purge(connection: Connection, generation: int) -> None:
     for table in (rollup_batches, rollup_periods):
         connection.execute(delete(table).where(table.c.generation == generation))

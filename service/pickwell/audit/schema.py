@@ -11,10 +11,22 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    TextClause,
     text,
 )
 
 metadata = MetaData()
+
+
+def _where_given(name: str, first: str, *further: TextClause | str) -> Index:
+    """An index that costs nothing for rows in which its first column is null."""
+    given = text(f"{first} IS NOT NULL")
+    return Index(name, first, *further, sqlite_where=given, postgresql_where=given)
+
+
+def by_outcome_key(table: str) -> Index:
+    return _where_given(f"{table}_by_outcome_key", "outcome_key")
+
 
 deployment = Table(
     "deployment",
@@ -124,6 +136,9 @@ decisions = Table(
     # A query that names the plain column tempts both planners to read the whole generation by
     # the primary key, since their statistics know nothing of a new one.
     Index("decisions_by_pull", text("(generation + 0)"), "arm", "pull", unique=True),
+    _where_given(
+        "decisions_by_subject", "subject", text("(generation + 0)"), "decided_ms", "number"
+    ),
     sqlite_with_rowid=False,
 )
 
@@ -140,6 +155,10 @@ rewards = Table(
     Column("source", Text, nullable=False),
     Column("first", Boolean, nullable=False),
     Column("idempotency_key", Text),
+    Column("occurred_ms", BigInteger),  # these two for a reward that came as an outcome
+    Column("outcome_key", Text),
+    Column("position", BigInteger),  # null in the rows of release 1.0
+    by_outcome_key("rewards"),
     sqlite_with_rowid=False,
 )
 
@@ -182,6 +201,8 @@ pending_rewards = Table(
     Column("probability", Double),
     Column("choices", Text, nullable=False),
     Column("idempotency_key", Text),
+    Column("occurred_ms", BigInteger),
+    Column("outcome_key", Text),
     sqlite_with_rowid=False,
 )
 

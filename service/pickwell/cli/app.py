@@ -9,6 +9,7 @@ import typer
 from pickwell.cli import keys, upkeep
 from pickwell.cli.apply import apply
 from pickwell.cli.evaluate import evaluate
+from pickwell.cli.importing import import_outcomes
 from pickwell.cli.plan import plan
 from pickwell.cli.serve import serve
 from pickwell.cli.simulate import simulate
@@ -23,6 +24,7 @@ app.command()(simulate)
 app.command()(testbed)
 app.command()(evaluate)
 app.command()(apply)
+app.command("import")(import_outcomes)
 app.add_typer(keys.app, name="keys")
 for command in (upkeep.verify, upkeep.rebuild, upkeep.prune, upkeep.purge):
     app.command()(command)

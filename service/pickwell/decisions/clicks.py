@@ -14,7 +14,7 @@ from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import Code, PickwellError
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.landing import landing_url
-from pickwell.domain.requests import RewardRequest
+from pickwell.domain.requests import Click
 from pickwell.domain.scopes import EVERYTHING, KeyScope
 
 _OLD_URLS = 1_000
@@ -55,7 +55,7 @@ class Clicks:
         if wanted:
             with suppress(PickwellError):
                 not_a_click = PickwellError(Code.FORBIDDEN, "A link can post only a click.")
-                await self._rewarder.reward(RewardRequest(decision_id=decision_id), not_a_click)
+                await self._rewarder.reward(Click(decision_id=decision_id), not_a_click)
 
     async def _experiment(self, name: str) -> Experiment | None:
         try:

@@ -15,6 +15,8 @@ Item = TypeVar("Item", bound=Retryable)
 def add_key(step: Step, key: str, *essentials: object) -> None:
     # A caller may well use one request id for a choose and for its reward.
     step["receipt"] = f"{'reward' if 'value' in step else 'choose'}:{key}"
+    if "metric" in step:  # And one order's id for its revenue and for its margin.
+        step["receipt"] = f"metric:{key}\t{step['metric']['name']}"
     step["fingerprint"] = blake2b(orjson.dumps(essentials), digest_size=8).hexdigest()
 
 

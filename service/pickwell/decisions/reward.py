@@ -3,16 +3,17 @@
 import asyncio
 
 from pickwell import metrics
-from pickwell.decisions import idempotency
+from pickwell.decisions import idempotency, values
 from pickwell.decisions.batcher import ATTEMPTS, Applied, Batcher, too_many_attempts
 from pickwell.domain.answers import RewardRefusal, RewardResult
 from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import Code, PickwellError, invalid
 from pickwell.domain.experiment import CLICK_RANGE, Experiment
 from pickwell.domain.fields import unix_ms_of
-from pickwell.domain.requests import InvalidReward, RewardBatch, RewardRequest
+from pickwell.domain.metrics import Metric
+from pickwell.domain.requests import Click, InvalidReward, RewardBatch, RewardRequest
 from pickwell.domain.scopes import EVERYTHING, KeyScope
-from pickwell.live.steps import Outcome, Step
+from pickwell.live.steps import Outcome, Step, metric_rules
 
 _ANSWERED = {status: metrics.REWARDS.labels(status) for status in ("applied", "duplicate", "late")}
 # A copy of the database has the same secret, and so its decision ids pass for ours.
@@ -51,6 +52,7 @@ class Rewarder:
                 ) from None
             raise
 
+        metric = _metric(experiment, request)
         match outcome:
             case ["applied" | "duplicate" | "late" as status, arm, n, q, *_]:
                 _ANSWERED[status].inc()
@@ -58,11 +60,11 @@ class Rewarder:
                     "status": status,
                     "experiment": name,
                     "arm": experiment.arms[arm].name,
-                    "n": None if beyond_a_click else n,
-                    "q": None if beyond_a_click else float(q),
+                    "n": None if beyond_a_click or metric else n,
+                    "q": None if beyond_a_click or metric else float(q),
                 }
             case ["out_of_range", total]:
-                raise _out_of_range(experiment, "The decision's rewards would add up to", total)
+                raise values.sum_out_of_range(experiment, metric, total)
             case ["unknown_subject"]:
                 raise _unknown_subject(experiment, request.subject)
             case ["lost"]:
@@ -140,10 +142,14 @@ def _plan(
 ) -> Step:
     if token and (token.generation != experiment.generation or token.arm >= len(experiment.arms)):
         raise _gone(_why_not_current(experiment, token))
-    if beyond_a_click and experiment.reward_range != CLICK_RANGE:
+    metric = _metric(experiment, request)
+    if beyond_a_click and values.range_of(experiment, metric) != CLICK_RANGE:
         raise beyond_a_click
-    adds_up = experiment.repeat_rewards == "sum" and request.arm is None
-    step: Step = {"value": _value(experiment, request.reward, adds_up)}
+    adds_up = values.is_summed(experiment, metric) and request.arm is None
+    value = values.checked(experiment, metric, request.reward, adds_up=adds_up, field="reward")
+    step: Step = {"value": value}
+    if metric:
+        step["metric"] = metric_rules(metric)
 
     if token:
         step["ticket"] = token.packed
@@ -166,23 +172,14 @@ def _plan(
     return step
 
 
-def _value(experiment: Experiment, reward: float | None, adds_up: bool) -> float:
-    """Where rewards add up, it is their sum that must be in range, and Redis checks that."""
-    if reward is None:
-        if experiment.reward_range != CLICK_RANGE:
-            raise invalid(f"reward is required: the range of {experiment.name!r} is not [0, 1].")
-        return 1.0
-    if experiment.reward_range and not adds_up:
-        low, high = experiment.reward_range
-        if not low <= reward <= high:
-            raise _out_of_range(experiment, "The reward is", reward)
-    return reward
-
-
-def _out_of_range(experiment: Experiment, what: str, value: float) -> PickwellError:
-    ends = ", ".join(f"{end:.15g}" for end in experiment.reward_range or ())
-    detail = f"{what} {value:.15g}, outside the reward_range [{ends}] of {experiment.name!r}."
-    return PickwellError(Code.REWARD_OUT_OF_RANGE, detail)
+def _metric(experiment: Experiment, request: RewardRequest) -> Metric | None:
+    """None for the reward."""
+    if request.metric is None or (type(request) is Click and experiment.reward_name is None):
+        return None
+    metric = experiment.metric_named(request.metric)
+    if metric and request.arm is not None:
+        raise invalid("A metric belongs to a decision: give decision_id or subject, not arm.")
+    return metric
 
 
 def _unknown_subject(experiment: Experiment, subject: str | None) -> PickwellError:

@@ -58,7 +58,7 @@ class RewardResult(TypedDict):
     experiment: str
     arm: str
     n: int | None
-    """Q's divisor. Null for a caller whose only right is the decision id."""
+    """Q's divisor. Null for a metric, and for a caller whose only right is the decision id."""
     q: float | None
     """The arm's value estimate after this reward. Null where `n` is."""
 

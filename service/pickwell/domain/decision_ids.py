@@ -36,6 +36,10 @@ class DecisionToken(NamedTuple):
         return self[2:]
 
     @property
+    def deadline_ms(self) -> int:
+        return self.decided_ms + self.window_seconds * 1000
+
+    @property
     def is_counted(self) -> bool:
         return self.pull > 0
 

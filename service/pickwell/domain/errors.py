@@ -15,6 +15,7 @@ class Code(Enum):
     NOT_FOUND = "not_found", 404
     UNKNOWN_EXPERIMENT = "unknown_experiment", 404
     UNKNOWN_ARM = "unknown_arm", 404
+    UNKNOWN_METRIC = "unknown_metric", 404
     UNKNOWN_SUBJECT = "unknown_subject", 404
     UNKNOWN_KEY = "unknown_key", 404
     METHOD_NOT_ALLOWED = "method_not_allowed", 405
@@ -84,6 +85,11 @@ def invalid(detail: str) -> PickwellError:
 def unknown_experiment(name: str) -> PickwellError:
     detail = f"There is no experiment named {name!r}.{unseen_in(name)}"
     return PickwellError(Code.UNKNOWN_EXPERIMENT, detail)
+
+
+def unknown_metric(name: str, experiment: str) -> PickwellError:
+    detail = f"{name!r} is neither the reward_name nor a metric of {experiment!r}."
+    return PickwellError(Code.UNKNOWN_METRIC, detail)
 
 
 def unseen_in(name: str) -> str:

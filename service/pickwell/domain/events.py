@@ -28,6 +28,8 @@ class Decision(NamedTuple):
 
 
 class Reward(NamedTuple):
+    """Also a value of a metric, which has no `position`."""
+
     arm: int
     pull: int
     rewarded_ms: int
@@ -41,6 +43,8 @@ class Reward(NamedTuple):
     probability: float | None
     choices: str
     idempotency_key: str | None = None
+    occurred_ms: int | None = None  # these two for one that came as an outcome
+    outcome_key: str | None = None
 
 
 class ExpiringRecord(NamedTuple):

@@ -10,10 +10,11 @@ from pydantic import Field, model_validator
 
 from pickwell.domain import limits
 from pickwell.domain.campaigns import Availability, FrequencyCap, MaxPulls, Moment
-from pickwell.domain.errors import Code, PickwellError, unseen_in
+from pickwell.domain.errors import Code, PickwellError, unknown_metric, unseen_in
 from pickwell.domain.features import Features, most_arms
 from pickwell.domain.fields import NOT_BOOLEAN, Amount, Input, Name, Payload, Share, Url, unix_ms_of
 from pickwell.domain.landing import QueryPatterns
+from pickwell.domain.metrics import Metric, Metrics, folded
 from pickwell.domain.priors import Prior, as_pairs
 from pickwell.policies import Policy
 from pickwell.statistics.arrays import Bools, Floats
@@ -26,6 +27,7 @@ ExperimentStatus = Literal["active", "paused", "concluded"]
 CLICK_RANGE = (0.0, 1.0)
 
 _Window = Annotated[int, Field(ge=1, le=limits.MAX_WINDOW_SECONDS), NOT_BOOLEAN]
+_StickyTime = Annotated[int, Field(ge=1, le=limits.MAX_STICKY_SECONDS), NOT_BOOLEAN]
 _StepSize = Annotated[float, Field(gt=0, le=1), NOT_BOOLEAN]
 _Tolerance = Annotated[float, Field(gt=0, lt=1), NOT_BOOLEAN]
 _HalfLife = Annotated[float, Field(ge=1, le=10 * limits.MAX_WINDOW_SECONDS), NOT_BOOLEAN]
@@ -89,7 +91,13 @@ class Options(Input):
     default_arm: Name | None = None
     """Served while the experiment is paused; null for the first active arm."""
     sticky: bool = False
-    """Whether a subject keeps its arm for the reward window."""
+    """Whether a subject keeps its arm."""
+    sticky_seconds: _StickyTime | None = None
+    """For how long, from its decision; null for the reward window."""
+    reward_name: Name | None = None
+    """The name by which outcomes reach the reward, such as `purchase`."""
+    metrics: Metrics = ()
+    """Further outcomes, which are reported but never learned from."""
     control: Name | None = None
     """The arm that would be shown without Pickwell. The report tells the gain over it."""
     tolerance: _Tolerance = DEFAULT_TOLERANCE
@@ -118,6 +126,22 @@ class Options(Input):
         elif self.policy.needs_range:
             raise ValueError(f"the {self.policy.type} policy needs a reward_range")
         return self
+
+    @model_validator(mode="after")
+    def _check_outcomes(self) -> Self:
+        if self.sticky_seconds is not None and not self.sticky:
+            raise ValueError(
+                "sticky_seconds needs sticky to be true; without that, it must be null"
+            )
+        if self.metrics and len(self._outcomes) < len(self.metrics) + bool(self.reward_name):
+            raise ValueError("reward_name and the metrics' names must differ by more than case")
+        return self
+
+    @cached_property
+    def _outcomes(self) -> dict[str, Metric | None]:
+        """What can be posted, by its folded name. None is the reward."""
+        reward = {} if self.reward_name is None else {folded(self.reward_name): None}
+        return {**reward, **{folded(metric.name): metric for metric in self.metrics}}
 
 
 class Experiment(Options):
@@ -209,6 +233,14 @@ class Experiment(Options):
     def standby_among(self, arms: Mapping[str, int]) -> int:
         """What is served while paused or concluded: the winner or default arm, else the first."""
         return arms.get(self.winner or self.default_arm or "", next(iter(arms.values())))
+
+    def metric_named(self, name: str | None) -> Metric | None:
+        """None for the reward, which is meant by its name or by none."""
+        if name is None:
+            return None
+        if (key := folded(name)) not in self._outcomes:
+            raise unknown_metric(name, self.name)
+        return self._outcomes[key]
 
     def index_of(self, arm: str) -> int:
         if arm not in self.arm_indexes:

@@ -82,12 +82,12 @@ def now_ms() -> int:
 compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 
 
-def _has_control_character(text: str) -> bool:
+def has_control_character(text: str) -> bool:
     return not text.isprintable() and _CONTROL_CHARACTER.search(text) is not None
 
 
 def _check_text(text: str) -> str:
-    if _has_control_character(text):
+    if has_control_character(text):
         raise ValueError("must not contain a control character")
     return text
 

@@ -13,6 +13,7 @@ from pydantic import (
 
 from pickwell.domain import limits
 from pickwell.domain.fields import Amount, Context, Identifier, Input, Name
+from pickwell.domain.metrics import CLICK
 from pickwell.domain.validation import refusal_of
 
 DecisionId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1024)]
@@ -62,7 +63,9 @@ class RewardRequest(Retryable):
     arm: Name | None = None
     subject: Identifier | None = None
     reward: Amount | None = Field(default=None, json_schema_extra=_never_null)
-    """May be left out where the reward range is [0, 1]: it is then 1."""
+    """May be left out where the range is [0, 1]: it is then 1."""
+    metric: Name | None = None
+    """Post the value to this metric. Left out, or the `reward_name`, it is the reward."""
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
@@ -77,6 +80,12 @@ class RewardRequest(Retryable):
                 raise ValueError("decision_id is null: an uncounted answer cannot be rewarded")
             raise ValueError("give decision_id, or experiment with arm or subject")
         return self
+
+
+class Click(RewardRequest):
+    """What a click link posts. An experiment with no `reward_name` takes it as its reward."""
+
+    metric: Name | None = CLICK
 
 
 class InvalidReward(RewardRequest):

@@ -17,6 +17,7 @@ class GenerationEvents:
     now_ms: int
     decisions: list[Decision] = field(default_factory=list)
     rewards: list[Reward] = field(default_factory=list)
+    metrics: dict[str, list[Reward]] = field(default_factory=dict)  # values, by metric
     records: dict[str, ExpiringRecord] = field(default_factory=dict)
 
 
@@ -55,7 +56,10 @@ class Entries:
                 if logged.is_new_pull:
                     brought = (reward.arm, reward.pull, now_ms, None, reward.choices, None, None)
                     events.decisions.append(Decision._make((*brought, *shared, None)))
-                events.rewards.append(reward)
+                if "metric" in step:
+                    events.metrics.setdefault(step["metric"]["name"], []).append(reward)
+                else:
+                    events.rewards.append(reward)
         for name, value, expires_ms in orjson.loads(fields[b"memos"]):
             events.records[name] = ExpiringRecord(name, value.encode(), expires_ms)
         return True
@@ -63,25 +67,27 @@ class Entries:
 
 def _reward(step: Step, logged: LoggedReward, header: Header, now_ms: int) -> Reward:
     source: RewardSource = "decision" if "ticket" in step else "arm" if "arm" in step else "subject"
-    late = logged.status == "late"
+    late, outcome = logged.status == "late", step.get("outcome")
     return Reward(
         arm=logged.arm,
         pull=logged.pull,
         rewarded_ms=now_ms,
         value=float(step["value"]),
         late=late,
-        source=source,
-        first=("once" in step or not header["sums"]) if late else logged.first,
+        source="subject" if outcome else source,
+        first=("once" in step or not step.get("metric", header)["sums"]) if late else logged.first,
         previous=float(logged.previous),
         position=logged.position,
         decided_ms=logged.decided_ms,
         probability=logged.probability or None,
         choices=with_arm(header["active"], logged.arm),  # until the writer looks up its decision's
         idempotency_key=_key(step),
+        occurred_ms=outcome["occurred_ms"] if outcome else None,
+        outcome_key=outcome["key"] if outcome else None,
     )
 
 
 def _key(step: Step) -> str | None:
-    """As its caller sent it: without the kind of request before it, or a batch's place after it."""
+    """As its caller sent it: with no kind of request before it, and no place or metric after it."""
     key = step["receipt"].partition(":")[2] if "receipt" in step else step.get("key")
     return key and key.partition("\t")[0]

@@ -4,6 +4,21 @@ Users' text only ever ends a key, after the tag, and is never part of a pattern.
 arguments, `lua/apply.lua` makes a shard's status, stream and epochs from its prefix by itself.
 """
 
+# Names of expiring records, as the scripts write them.
+IDEMPOTENCY_RECORDS = "receipt:"
+
+
+def assignment_record(subject: str) -> str:
+    return f"subject:{subject}"
+
+
+def subject_records(subject: str) -> list[str]:
+    return [assignment_record(subject), f"frequency:{subject}"]
+
+
+def outcome_record(outcome_key: str) -> str:
+    return f"outcome:{outcome_key}"
+
 
 class Keys:
     def __init__(self, deployment: str, shard: int) -> None:

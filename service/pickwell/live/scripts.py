@@ -53,6 +53,7 @@ def _read(name: str) -> str:
 
 APPLY = Script("apply.lua")
 CLAIM = Script("claim.lua")
+ERASE = Script("erase.lua")
 LOAD = Script("load.lua")
 MODEL = Script("model.lua")
 NOTE_CLAIM = Script("note_claim.lua")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 from pickwell.domain.choices import choices_among
 from pickwell.domain.decision_ids import PackedDecision
 from pickwell.domain.limits import IDEMPOTENCY_SECONDS
+from pickwell.domain.metrics import Metric
 from pickwell.domain.offer import Offer
 from pickwell.statistics.history import FINEST_BUCKET_MS
 
@@ -29,6 +30,30 @@ class Header(TypedDict):
     step_size: NotRequired[float]
     low: NotRequired[float]
     high: NotRequired[float]
+    sticky_ms: NotRequired[int]  # where it is not the decision's window
+
+
+class MetricRules(TypedDict):
+    """For a metric, what the header has for the reward."""
+
+    name: str
+    sums: bool
+    low: NotRequired[float]
+    high: NotRequired[float]
+
+
+class Total(TypedDict):
+    total: float
+    position: NotRequired[int]
+
+
+class CheckedOutcome(TypedDict):
+    """A reward that is late or not by when it occurred. `lua/outcomes.lua` explains the check."""
+
+    key: str  # the same each time that it is sent
+    occurred_ms: int
+    checked_ms: int
+    earlier: NotRequired[Total]  # what the log had for its decision by then
 
 
 class Limits(TypedDict):
@@ -58,6 +83,8 @@ class Step(TypedDict, total=False):
     ticket: PackedDecision
     key: str  # an idempotency key that is only logged, since the reward needs none
     once: bool  # counts only as the decision's first reward
+    metric: MetricRules  # The value is this metric's, and leaves the arm state alone.
+    outcome: CheckedOutcome
 
 
 # A choose's outcome is its pull's number, or one of
@@ -65,7 +92,7 @@ class Step(TypedDict, total=False):
 #   ["spent", arm...]: its subject has reached these arms' frequency caps, so draw again.
 # A reward's is a `LoggedReward`, or one of
 #   ["duplicate", arm, n, q], ["out_of_range", sum], ["lost"], ["foreign"], ["unknown_subject"],
-#   ["key_reused"].
+#   ["key_reused"]; and for an outcome, ["duplicate"] or ["check_again"].
 Outcome = int | list[Any]
 
 
@@ -108,6 +135,7 @@ def limits_of(offer: Offer, caps_reached: int) -> Limits | None:
 def header_of(offer: Offer, epoch: int) -> Header:
     experiment = offer.experiment
     longest_ms = experiment.longest_window_seconds * 1000
+    repeat_rules = {experiment.repeat_rewards, *(metric.repeat for metric in experiment.metrics)}
     header = Header(
         generation=experiment.generation,
         version=experiment.version,
@@ -120,15 +148,28 @@ def header_of(offer: Offer, epoch: int) -> Header:
         window_seconds=experiment.reward_window_seconds,
         # A reward by arm looks through whole buckets, which reach half a window further back.
         guard_ms=longest_ms * 3 // 2 + FINEST_BUCKET_MS,
-        receipt_ms=max(longest_ms if experiment.repeat_rewards == "sum" else 0, _RECEIPT_MS),
+        receipt_ms=max(longest_ms if "sum" in repeat_rules else 0, _RECEIPT_MS),
     )
     if experiment.step_size is not None:
         header["step_size"] = experiment.step_size
     if header["sums"] and experiment.reward_range is not None:
-        low, high = experiment.reward_range
-        rounding = (high - low) * 1e-12  # so that 0.3 - 0.1 - 0.2 is still a full refund
-        header["low"], header["high"] = low - rounding, high + rounding
+        header["low"], header["high"] = range_of_sums(experiment.reward_range)
+    if experiment.sticky_seconds is not None:
+        header["sticky_ms"] = experiment.sticky_seconds * 1000
     return header
+
+
+def metric_rules(metric: Metric) -> MetricRules:
+    rules = MetricRules(name=metric.name, sums=metric.repeat == "sum")
+    if rules["sums"] and metric.range is not None:
+        rules["low"], rules["high"] = range_of_sums(metric.range)
+    return rules
+
+
+def range_of_sums(stated: tuple[float, float]) -> tuple[float, float]:
+    low, high = stated
+    rounding = (high - low) * 1e-12  # so that 0.3 - 0.1 - 0.2 is still a full refund
+    return low - rounding, high + rounding
 
 
 _RECEIPT_MS = IDEMPOTENCY_SECONDS * 1000

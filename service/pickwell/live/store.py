@@ -1,6 +1,6 @@
 """Everything asked of Redis off the path of a request: shard statuses, streams and definitions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -128,6 +128,12 @@ class LiveStore:
     def sweep(self, shard: int) -> None:
         keys = self.keys[shard]
         scripts.SWEEP.run(self.client, [keys.status, keys.generations], [keys.all_records])
+
+    def erase_records(self, shard: int, generation: int, names: Iterable[str]) -> None:
+        keys = self.keys[shard]
+        records = (keys.records(generation) + name for name in names)
+        if not scripts.ERASE.run(self.client, [keys.status, *records]):
+            raise recovering()
 
     def eviction_policy(self) -> str | None:
         """None where the server does not tell."""

@@ -13,7 +13,7 @@ from pickwell.stores import Stores
 _COLUMNS = (
     *("number", "decision_id", "decided_at", "arm", "probability", "eligible", "subject"),
     *("context", "version", "reward", "rewarded_at", "late_reward", "outcome"),
-    "idempotency_key",
+    *("idempotency_key", "metrics"),
 )
 _MAX_PIECE_DECISIONS = 1_000
 _PIECE_BYTES = 262_144
@@ -74,11 +74,13 @@ def _cells(entry: LoggedDecision) -> Iterable[object]:
     fields = entry.model_dump(mode="json")
     in_time = [reward for reward in fields["rewards"] if not reward["late"]]
     late = [reward.value for reward in entry.rewards if reward.late]
+    measured = {metric.name: metric.value for metric in entry.metrics if metric.value is not None}
     fields |= {
         "eligible": compact_json(entry.eligible),
         "context": None if entry.context is None else compact_json(entry.context),
         "rewarded_at": in_time[0]["rewarded_at"] if in_time else None,
         "late_reward": sum(late) if late else None,
+        "metrics": compact_json(measured) if measured else None,
     }
     return [_inert(fields[column]) for column in _COLUMNS]
 

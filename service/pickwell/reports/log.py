@@ -2,19 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
+from itertools import groupby
 from typing import Any, Literal
 
-from sqlalchemy import Row
+from sqlalchemy import Connection, Row
 
-from pickwell.audit import log
+from pickwell.audit import log, metric_log
 from pickwell.domain import limits
 from pickwell.domain.choices import decode_choices
-from pickwell.domain.decision_ids import DecisionToken
+from pickwell.domain.decision_ids import DecisionToken, Signer
 from pickwell.domain.errors import invalid
 from pickwell.domain.events import RewardSource
+from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import Output, time_of, unix_ms_of
 from pickwell.domain.pages import Limit, Page
 from pickwell.reports.selection import Selection, find_generation
@@ -51,7 +53,16 @@ class LoggedReward(Output):
     source: RewardSource
     """What the caller named: the decision's id, its subject or only its arm."""
     idempotency_key: str | None
-    """The one that it was posted with, where that was needed to count it once."""
+    """The one that it was posted with, or an outcome's `id`."""
+    occurred_at: datetime | None
+    """For one that came as an outcome: the time by which it was late or not."""
+
+
+class LoggedMetric(Output):
+    name: str
+    value: float | None
+    """The sum of the values that came in time; null if none did."""
+    values: list[LoggedReward]
 
 
 class LoggedDecision(Output):
@@ -76,6 +87,8 @@ class LoggedDecision(Output):
     """What is learned from: the reward, or 0 for silence unless missing rewards are ignored."""
     idempotency_key: str | None
     """The one that it was chosen with: its own, or its batch's."""
+    metrics: list[LoggedMetric]
+    """Those that it has a value of."""
 
 
 def plan(stores: Stores, name: str, query: LogQuery) -> tuple[int, range]:
@@ -106,12 +119,21 @@ def page(stores: Stores, name: str, query: LogQuery, with_ids: bool) -> Page[Log
 def entries(
     stores: Stores, name: str, generation: int, numbers: range, with_ids: bool
 ) -> Iterator[LoggedDecision]:
-    """Each is made as it is asked for, since one may list a thousand arms."""
     with stores.database.read() as connection:
         experiment = find_generation(connection, name, generation)
         rows = log.decisions_numbered(connection, generation, numbers)
-        rewards = log.rewards_of(connection, generation, ((row.arm, row.pull) for row in rows))
-    arms = experiment.arms
+        return as_entries(connection, experiment, rows, stores.signer if with_ids else None)
+
+
+def as_entries(
+    connection: Connection, experiment: Experiment, rows: Sequence[Row[Any]], signer: Signer | None
+) -> Iterator[LoggedDecision]:
+    """It reads at once, but each is made as it is asked for, since one may list a thousand arms."""
+    name, generation, arms = experiment.name, experiment.generation, experiment.arms
+    pulls = [(row.arm, row.pull) for row in rows]
+    rewards = log.rewards_of(connection, generation, pulls)
+    has_metrics = metric_log.names_in(connection, generation)
+    values = metric_log.values_of(connection, generation, pulls) if has_metrics else {}
     silence = 0.0 if experiment.missing_reward == "zero" else None
 
     @cache
@@ -119,10 +141,10 @@ def entries(
         return [arms[index].name for index in decode_choices(choices, len(arms)).nonzero()[0]]
 
     def id_of(row: Row[Any]) -> str | None:
-        if not with_ids or row.probability is None:
+        if signer is None or row.probability is None:
             return None
         pull = (row.arm, row.pull, row.decided_ms, row.window_seconds, row.probability)
-        return stores.signer.sign(DecisionToken(name, generation, row.epoch, row.batch, *pull))
+        return signer.sign(DecisionToken(name, generation, row.epoch, row.batch, *pull))
 
     def entry(row: Row[Any]) -> LoggedDecision:
         own = rewards.get((row.arm, row.pull), [])
@@ -138,18 +160,28 @@ def entries(
             context=row.context and json.loads(row.context),
             version=row.version,
             reward=sum(in_time) if in_time else None,
-            rewards=[
-                LoggedReward(
-                    value=r.value,
-                    rewarded_at=time_of(r.rewarded_ms),
-                    late=r.late,
-                    source=r.source,
-                    idempotency_key=r.idempotency_key,
-                )
-                for r in own
-            ],
+            rewards=list(map(_reward, own)),
             outcome=sum(in_time) if in_time else silence,
             idempotency_key=row.idempotency_key,
+            metrics=list(_metrics(values.get((row.arm, row.pull), []))),
         )
 
     return map(entry, rows)
+
+
+def _reward(row: Row[Any]) -> LoggedReward:
+    return LoggedReward(
+        value=row.value,
+        rewarded_at=time_of(row.rewarded_ms),
+        late=row.late,
+        source=row.source,
+        idempotency_key=row.idempotency_key,
+        occurred_at=None if row.occurred_ms is None else time_of(row.occurred_ms),
+    )
+
+
+def _metrics(rows: Sequence[Row[Any]]) -> Iterator[LoggedMetric]:
+    for name, own in groupby(rows, lambda row: row.metric):
+        values = list(map(_reward, own))
+        in_time = [each.value for each in values if not each.late]
+        yield LoggedMetric(name=name, value=sum(in_time) if in_time else None, values=values)

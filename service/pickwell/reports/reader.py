@@ -1,4 +1,4 @@
-"""A process beside each worker for heavy reads, so that a dashboard never holds up /choose."""
+"""A process beside each worker for reports and imports, so that neither ever holds up /choose."""
 
 import asyncio
 import multiprocessing
@@ -40,7 +40,7 @@ class Reader:
         *arguments: Arguments.args,
         **options: Arguments.kwargs,
     ) -> Result:
-        # Reads change nothing, so one that lost its process is safe to repeat.
+        # Every task is safe to repeat, should it lose its process.
         for _ in range(2):
             pool = self._pool
             try:

@@ -11,6 +11,7 @@ from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import time_of, unix_ms_of
 from pickwell.reports import charts, figures
 from pickwell.reports.features import audience_of
+from pickwell.reports.metrics import add_metrics
 from pickwell.reports.schema import ArmReport, RegretReport, ReportQuery
 from pickwell.reports.timing import Timing
 from pickwell.reports.verdict import chances_of_best, verdict_of
@@ -87,7 +88,9 @@ def build_report(
         traffic=charts.traffic(experiment, cells),
         delays=timing.delays(evidence.state.delays),
     )
-    return audience.amend(report, means, standing)
+    report = audience.amend(report, means, standing)
+    add_metrics(connection, experiment, reader.timeline, report)
+    return report
 
 
 def _arms(

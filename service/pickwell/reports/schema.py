@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from pickwell.domain.experiment import ArmStatus
 from pickwell.domain.fields import Amount, Input, Name, Output
 from pickwell.reports.feature_schema import FeatureReport
+from pickwell.reports.metric_schema import MetricReport
 
 NotYetReason = Literal[
     "no_data",
@@ -28,6 +29,7 @@ WarningCode = Literal[
     "only_successes",
     "poor_policy_fit",
     "many_choice_sets",
+    "guardrail_breached",
 ]
 
 Moment = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
@@ -225,7 +227,7 @@ class RegretReport(Output):
     verdict: Verdict
     """Whether there is a winner, and what to do next."""
     warnings: list[ReportWarning]
-    """Signs that the experiment is set up wrongly, over its whole life."""
+    """Signs that the experiment is set up wrongly or does harm, over its whole life."""
     regret: LikelyFigure
     """Reward given up by not always serving the best arm that each decision could have had.
     With features it is against the best single arm, and can go below 0."""
@@ -251,6 +253,8 @@ class RegretReport(Output):
     """What to bear in mind about the arms' intervals, if anything."""
     features: list[FeatureReport] = Field(default=[])
     """What each feature's values have shown, over the whole experiment."""
+    metrics: list[MetricReport] = Field(default=[])
+    """Each metric by arm, over the whole experiment."""
     curve: list[CurvePoint]
     """Cumulative regret, oldest first. The last point equals `regret`."""
     traffic: Traffic

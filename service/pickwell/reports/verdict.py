@@ -12,6 +12,8 @@ from pickwell.statistics.best_arm import chance_of_best, expected_loss
 from pickwell.statistics.cells import Sum
 from pickwell.statistics.standing import Standing
 
+MAY_CONCLUDE = " You can conclude the experiment."
+
 # Arms that are surely within this share of each other's mean are as good as equal.
 _NEGLIGIBLE = 0.02
 # A rival is starved at this fraction of an even share of the last quarter of the decisions.
@@ -59,7 +61,7 @@ def verdict_of(
     else:
         message = f"{name!r} has beaten every other active arm."
         if advice.safe and experiment.status != "concluded":
-            message += " You can conclude the experiment."
+            message += MAY_CONCLUDE
     return Verdict(
         status="winner" if won else "not_yet",
         winner=name if won else None,

@@ -30,11 +30,11 @@ class Comparison:
     overtaken: Bools  # the rival has been ahead, beyond doubt, from some time until now
 
 
-def compare(outcomes: Outcomes, leader: Ints) -> Comparison:
-    """`leader` has an arms axis of length one."""
+def compare(outcomes: Outcomes, leader: Ints, for_all_pairs: float = ERROR_RATE) -> Comparison:
+    """`leader` has an arms axis of length one. `for_all_pairs` is the error rate."""
     pairs = _Pairs(outcomes.by_short_spell, leader)
     arms = outcomes.cells.offered.sum()
-    error_rate = ERROR_RATE / max(arms * (arms - 1) / 2, 1)
+    error_rate = for_all_pairs / max(arms * (arms - 1) / 2, 1)
     pooled, unit = pairs.pooled, outcomes.unit[..., None]
     variance = pairs.variance(pooled.squares)
     if outcomes.rules.reward_range is None:

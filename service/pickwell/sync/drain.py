@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlalchemy import Connection
 
-from pickwell.audit import checkpoints, cursors, log, records
+from pickwell.audit import checkpoints, cursors, log, metric_log, records
 from pickwell.audit.cursors import Cursor
 from pickwell.domain.events import ExpiringRecord, Position
 from pickwell.live.entries import Entries, GenerationEvents
@@ -60,6 +60,10 @@ def _log(connection: Connection, events: ByGeneration) -> None:
     _drop_repeated_late_rewards(connection, events)
     pending = log.append(
         connection, {g: (each.decisions, each.rewards) for g, each in events.items()}
+    )
+    metric_log.append(
+        connection,
+        {(g, name): values for g, each in events.items() for name, values in each.metrics.items()},
     )
     written = [(g, record) for g, each in events.items() for record in each.records.values()]
     records.save(connection, [*written, *_guards(connection, events)])

@@ -16,6 +16,7 @@ from pickwell.stores import Stores
 from pickwell.sync.drain import drain
 from pickwell.sync.publish import publish_changes
 from pickwell.sync.verify_features import feature_differences
+from pickwell.sync.verify_metrics import metric_differences
 
 # Counts must match exactly. Sums are added in another order in Redis, which rounds differently.
 _TOLERANCE = 1e-6
@@ -50,6 +51,8 @@ def differences(stores: Stores, name: str) -> list[str]:
     )
     found += feature_differences(stores, experiment)
     with stores.database.read() as connection:
+        if latest := catalog.find(connection, name, experiment.generation):
+            found += metric_differences(connection, latest)
         return found + list(_against_rows(connection, experiment, snapshot.now_ms))
 
 

@@ -35,10 +35,10 @@ async def choose_batch(body: ChooseBatch, request: CurrentRequest) -> Choices:
 
 
 async def reward(body: RewardRequest, request: CurrentRequest) -> RewardResult:
-    """Post a decision's reward.
+    """Post a decision's reward, or a value of one of its metrics.
 
-    A decision id alone, with no key, may post a click: reward 1, on the range [0, 1]. Anything
-    more needs an admin or app key.
+    A decision id alone, with no key, may post 1 to a reward or a metric whose range is [0, 1].
+    Anything more needs an admin or app key.
     """
     return await request.services.decisions.rewarder.reward(
         body, request.caller.refusal(Right.REWARD), request.caller.scope

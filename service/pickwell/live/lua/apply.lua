@@ -11,6 +11,7 @@
 --include arms.lua
 --include records.lua
 --include caps.lua
+--include outcomes.lua
 --include steps.lua
 
 local EXPERIMENT_ARGUMENTS = 6

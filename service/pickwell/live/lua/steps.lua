@@ -41,6 +41,21 @@ local function keep_answer(experiment, step, text)
   write_record(experiment, 'receipt:' .. step.receipt, step.fingerprint .. text, experiment.header.receipt_ms)
 end
 
+-- The record outlasts the assignment, so that a reward in that time is told it is late, not unknown.
+local function assign(experiment, step, packed, age_ms)
+  local window_ms = experiment.header.window_seconds * 1000
+  local lasts_ms = math.max(experiment.header.sticky_ms or 0, window_ms) + window_ms
+  write_record(experiment, 'subject:' .. step.subject, packed, lasts_ms - age_ms)
+end
+
+-- For an assignment that was made before `sticky_seconds` was raised.
+local function prolong(experiment, step, packed, decision)
+  local expires_ms = redis.call('PEXPIRETIME', experiment.record_prefix .. 'subject:' .. step.subject)
+  if expires_ms <= decision.decided_ms + experiment.header.sticky_ms then
+    assign(experiment, step, packed, experiment.now - decision.decided_ms)
+  end
+end
+
 local function choose(experiment, step)
   local header, answer = experiment.header, first_answer(experiment, step)
   if answer then
@@ -52,7 +67,9 @@ local function choose(experiment, step)
   local assigned = header.sticky and step.subject and read_record(experiment, 'subject:' .. step.subject)
   if assigned then
     local decision = unpack_decision(cjson.decode(assigned))
-    if experiment.now <= decision.deadline_ms and is_among(header.active, decision.arm) then
+    local until_ms = header.sticky_ms and decision.decided_ms + header.sticky_ms or decision.deadline_ms
+    if experiment.now <= until_ms and is_among(header.active, decision.arm) then
+      if header.sticky_ms then prolong(experiment, step, assigned, decision) end
       if not is_among(step.may_keep or step.choices or '', decision.arm) then return '["ineligible"]' end
       if experiment.limits and not step.is_uncounted then record_showing(experiment, step, decision.arm) end
       keep_answer(experiment, step, '"sticky",' .. assigned)
@@ -65,8 +82,7 @@ local function choose(experiment, step)
   if experiment.limits then record_showing(experiment, step, step.arm) end
   if header.sticky or step.receipt then
     local packed = pack_decision(experiment, step, pull)
-    -- Kept for a second window, so that a reward in that time is told it is late, not unknown.
-    if header.sticky then write_record(experiment, 'subject:' .. step.subject, packed, header.window_seconds * 2000) end
+    if header.sticky then assign(experiment, step, packed, 0) end
     keep_answer(experiment, step, packed)
   end
   return string.format('%d', pull), 1
@@ -94,46 +110,83 @@ local function reward_arm(experiment, step)
   return logged('applied', arm, decision, nil, record_reward(arm, decision, step.value))
 end
 
+-- It names the pull too, so that an erasure can tell whose it is.
+local function keep_reward_answer(experiment, step, decision)
+  if step.receipt then keep_answer(experiment, step, string.format('%d,%d', decision.arm, decision.pull)) end
+end
+
+local function out_of_range(rules, total)
+  return rules.low and (total < rules.low or total > rules.high) and string.format('["out_of_range",%.17g]', total)
+end
+
+-- For a metric, and for a reward whose window has closed since it occurred: neither has a guard to go by.
+local function add_to_total(experiment, step, decision, arm)
+  local rules, name, earlier = step.metric or experiment.header, earlier_total(experiment, step, decision)
+  if earlier and (step.once or not rules.sums) then
+    keep_reward_answer(experiment, step, decision)
+    return duplicate(arm)
+  end
+  local total, position = step.value + (earlier and earlier.total or 0), 0
+  local refusal = out_of_range(rules, total)
+  if refusal then return refusal end
+
+  if not step.metric then
+    mark_rewarded(arm, decision.pull)
+    position = record_reward(arm, decision, step.value, earlier)
+  end
+  keep_total(experiment, name, decision, total, position)
+  keep_reward_answer(experiment, step, decision)
+  return logged('applied', arm, decision, earlier, position)
+end
+
 local function reward_decision(experiment, step, decision)
   local header, shard, arm = experiment.header, experiment.shard, load_arm(experiment, decision.arm)
   local last_batch = decision.epoch == shard.epoch and shard.batch
     or tonumber(redis.call('HGET', shard.prefix .. 'epochs', decision.epoch))
   if not last_batch then return '["foreign"]' end
   if decision.batch > last_batch then return '["lost"]' end
-  if experiment.now > decision.deadline_ms then
-    keep_answer(experiment, step, arm.index)
+  if (step.outcome and step.outcome.occurred_ms or experiment.now) > decision.deadline_ms then
+    keep_reward_answer(experiment, step, decision)
     return logged('late', arm, decision, nil, 0)
   end
+  if step.metric or experiment.now > decision.deadline_ms then return add_to_total(experiment, step, decision, arm) end
 
   local sum_name, earlier = header.sums and 'sum:' .. arm.index .. ':' .. decision.pull, nil
   if is_rewarded(arm, decision.pull) then
     local sum = header.sums and not step.once and read_record(experiment, sum_name)
     if not sum then
-      keep_answer(experiment, step, arm.index)
+      keep_reward_answer(experiment, step, decision)
       return duplicate(arm)
     end
     earlier = cjson.decode(sum)
   end
   local total = step.value + (earlier and earlier.total or 0)
-  if header.low and (total < header.low or total > header.high) then
-    return string.format('["out_of_range",%.17g]', total)
-  end
+  local refusal = out_of_range(header, total)
+  if refusal then return refusal end
 
   mark_rewarded(arm, decision.pull)
   local position = record_reward(arm, decision, step.value, earlier)
-  if header.sums then
-    local sum = string.format('{"total":%.17g,"position":%d}', total, position)
-    write_record(experiment, sum_name, sum, decision.deadline_ms - experiment.now + 1000)
-  end
-  keep_answer(experiment, step, arm.index)
+  if header.sums then keep_total(experiment, sum_name, decision, total, position) end
+  keep_reward_answer(experiment, step, decision)
   return logged('applied', arm, decision, earlier, position)
+end
+
+local function reward_outcome(experiment, step)
+  local decision = unpack_decision(step.ticket)
+  local refusal = outcome_refusal(experiment, step.outcome, decision)
+  if refusal then return refusal end
+  local answer, events = reward_decision(experiment, step, decision)
+  if events then keep_until_logged(experiment, 'outcome:' .. step.outcome.key, '') end
+  return answer, events
 end
 
 local function reward(experiment, step)
   local answer = first_answer(experiment, step)
   if answer then
-    return answer.is_same_request and duplicate(load_arm(experiment, tonumber(answer.text))) or '["key_reused"]'
+    if not answer.is_same_request then return '["key_reused"]' end
+    return duplicate(load_arm(experiment, tonumber(answer.text:match('^%d+'))))
   end
+  if step.outcome then return reward_outcome(experiment, step) end
   if step.arm then return reward_arm(experiment, step) end
   if step.ticket then return reward_decision(experiment, step, unpack_decision(step.ticket)) end
   local assigned = read_record(experiment, 'subject:' .. step.subject)

@@ -1,0 +1,150 @@
+"""How often a guardrail is raised under `auto`, among equal arms and where one doubles refunds.
+
+    python -m benchmarks.guardrails [CASE ...] [--runs 1000] [--seed 1]
+
+The reward is a purchase, and the metric its refund. The report's own statistics are read after
+every batch of every run, and an alarm at any look counts.
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from benchmarks.verdict import Timeline, doubling, percent, steady
+from pickwell.policies.auto import Auto
+from pickwell.simulation.run import MS_PER_DECISION, Simulation
+from pickwell.simulation.world import World
+from pickwell.statistics import guardrails
+from pickwell.statistics.arm_means import ArmMeans
+from pickwell.statistics.metrics import outcomes_of
+from pickwell.statistics.rules import Rules
+from pickwell.statistics.state import DELAY_BINS, DELAY_EDGES_MS, Rewards
+
+
+@dataclass(frozen=True)
+class Case:
+    """Arm 0 is the control, if there is one. Refunds are by decision, and follow purchases."""
+
+    purchases: tuple[float, ...] = (0.05, 0.05)
+    refunds: tuple[float, ...] = (0.01, 0.01)
+    has_control: bool = True
+    floor: float = 0.0
+    season: Callable[[float], float] = steady  # of refunds
+    mean_delay: int = 0
+    amounts: bool = False  # log-normal and with no range, instead of 1
+    decisions: int = 100_000
+    batch: int = 1_000
+
+
+LEADER, DOUBLED = (0.05, 0.06), (0.01, 0.02)
+CASES = {
+    "equal": Case(),
+    "equal-five-no-control": Case((0.05,) * 5, (0.01,) * 5, has_control=False),
+    "equal-leader-doubling": Case(LEADER, season=doubling),
+    "equal-leader-delayed": Case(LEADER, mean_delay=10_000),
+    "equal-leader-amounts": Case(LEADER, season=doubling, amounts=True),
+    "doubled": Case(refunds=DOUBLED),
+    "doubled-floor": Case(refunds=DOUBLED, floor=0.1),
+    "doubled-leader": Case(LEADER, DOUBLED),
+    "doubled-leader-floor": Case(LEADER, DOUBLED, floor=0.1),
+    "doubled-leader-floor-delayed": Case(LEADER, DOUBLED, floor=0.1, mean_delay=10_000),
+    "doubled-leader-floor-amounts": Case(LEADER, DOUBLED, floor=0.1, amounts=True),
+}
+
+
+@dataclass
+class Result:
+    """By run."""
+
+    false_alarm: np.ndarray
+    caught_at: np.ndarray  # decisions; infinite if never
+    intervals_held: np.ndarray  # all the arms' means, at the average season so far
+
+
+class Refunds:
+    """Draws each batch's refunds, and hands them over once their delays have passed."""
+
+    def __init__(self, case, runs, seed):
+        self._case, self._rng, self._waiting = case, np.random.default_rng([seed, 1]), None
+        self.delay_counts = np.zeros((runs, DELAY_BINS))
+
+    def due_after(self, batch, level, now_ms):
+        case, rng, bought = self._case, self._rng, batch.rewards
+        chances = level * np.divide(case.refunds, case.purchases)[bought.cells % len(case.refunds)]
+        new = _part(bought, rng.random(len(chances)) < chances)
+        count = len(new.cells)
+        new = replace(
+            new,
+            values=rng.lognormal(-0.5, 1, count) if case.amounts else new.values,
+            delays_ms=rng.exponential(case.mean_delay * MS_PER_DECISION, count).astype(np.int64),
+        )
+        waiting = _joined(self._waiting, new) if self._waiting else new
+        is_due = waiting.decided_ms + waiting.delays_ms <= now_ms
+        due, self._waiting = _part(waiting, is_due), _part(waiting, ~is_due)
+        bins = np.searchsorted(DELAY_EDGES_MS[:-1], due.delays_ms, "right")
+        np.add.at(self.delay_counts, (due.cells // len(case.refunds), bins), 1)
+        return due
+
+
+def _part(rewards, which):
+    return Rewards(**{name: values[which] for name, values in vars(rewards).items()})
+
+
+def _joined(first, second):
+    names = (field.name for field in fields(Rewards))
+    return Rewards(**{n: np.append(getattr(first, n), getattr(second, n)) for n in names})
+
+
+def measure(case, runs, seed):
+    world, truth = World(means=np.array(case.purchases)), np.array(case.refunds)
+    simulation = Simulation(Auto(), world, runs=runs, seed=seed, floors=case.floor)
+    timeline, refunds, levels = Timeline(simulation), Refunds(case, runs, seed), []
+    rules = Rules(reward_range=None if case.amounts else (0.0, 1.0), window_ms=2**40)
+    result = Result(np.zeros(runs, bool), np.full(runs, np.inf), np.ones(runs, bool))
+    is_harmful = truth > truth.min()
+    for batch in simulation.play(case.decisions, case.batch):
+        levels.append(case.season((simulation.decisions - case.batch) / case.decisions))
+        timeline.add(
+            replace(batch, rewards=refunds.due_after(batch, levels[-1], simulation.now_ms))
+        )
+        means = ArmMeans(
+            outcomes_of(timeline.cells(), rules, refunds.delay_counts, simulation.now_ms)
+        )
+        control = 0 if case.has_control else None
+        better = guardrails.worse_than(means, np.ones(len(truth), bool), sign=-1, control=control)
+        raised = better != guardrails.NONE
+        result.false_alarm |= raised[:, ~is_harmful].any(-1)
+        newly = raised[:, is_harmful].any(-1) & np.isinf(result.caught_at)
+        result.caught_at[newly] = simulation.decisions
+        (lows, highs), so_far = means.interval, truth * np.mean(levels)
+        result.intervals_held &= ((lows <= so_far) & (so_far <= highs)).all(-1)
+    return result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"no case is named {min(unknown)}; the cases are {', '.join(CASES)}")
+
+    print("| case | false alarm | caught | at | intervals held |\n" + "| --- " * 5 + "|")
+    for name in options.cases or CASES:
+        result = measure(CASES[name], options.runs, options.seed)
+        median = np.median(result.caught_at)
+        row = [
+            name,
+            percent(result.false_alarm),
+            percent(np.isfinite(result.caught_at)) if len(set(CASES[name].refunds)) > 1 else "",
+            f"{median:,.0f}" if np.isfinite(median) else "",
+            percent(result.intervals_held),
+        ]
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Outcomes by subject, lookup and erasure. All are worked out in the reader's process."""
+
+import secrets
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from pickwell.access.roles import Right
+from pickwell.api.request import CurrentRequest, DryRunQuery, needing
+from pickwell.domain import limits
+from pickwell.domain.pages import Page
+from pickwell.outcomes import service
+from pickwell.outcomes.schema import ImportOptions, ImportResult, OutcomeItem
+from pickwell.subjects import erasure, lookup
+from pickwell.subjects.schema import Erasure, Lookup, SubjectRecord, Subjects
+
+router = APIRouter(tags=["Outcomes"])
+
+_ITEMS = {
+    "type": "array",
+    "items": OutcomeItem.model_json_schema(),
+    "minItems": 1,
+    "maxItems": limits.MAX_OUTCOME_ITEMS,
+}
+_JSON_BODY = {
+    "type": "object",
+    "properties": {"items": _ITEMS},
+    "required": ["items"],
+    "additionalProperties": False,
+    "examples": [{"items": [{"subject": "17", "metric": "purchase", "value": 49.9}]}],
+}
+_CSV_BODY = {"type": "string", "examples": ["subject,metric,value\n17,purchase,49.90\n"]}
+_BODIES = {"application/json": {"schema": _JSON_BODY}, "text/csv": {"schema": _CSV_BODY}}
+
+# FastAPI can describe a body only by decoding it, which a file must not be.
+_POSTING: dict[str, Any] = needing(Right.REWARD)
+_POSTING["openapi_extra"] |= {"requestBody": {"required": True, "content": _BODIES}}
+
+
+class OutcomeQuery(ImportOptions, DryRunQuery):
+    pass
+
+
+@router.post("/outcomes", response_model=ImportResult, **_POSTING)
+async def post_outcomes(
+    query: Annotated[OutcomeQuery, Query()], request: CurrentRequest, raw: Request
+) -> Response:
+    """Credit each outcome to its subject's latest decision at or before `occurred_at`.
+
+    A row that cannot be used is counted and explained, and never stops the others.
+    """
+    body, reader, scope = await raw.body(), request.services.reader, request.caller.scope
+    is_marked_csv = b"csv" in request.headers.get(b"content-type", b"").lower()
+    if is_marked_csv or not body.lstrip().startswith((b"{", b"[")):
+        result = await reader.json(service.post_csv, body, query, scope, query.dry_run)
+    else:
+        request_id = secrets.token_hex()
+        result = await reader.json(service.post_json, body, query, request_id, scope, query.dry_run)
+    return Response(result, media_type="application/json")
+
+
+@router.post("/subjects/lookup", response_model=Page[SubjectRecord], **needing(Right.READ))
+async def look_up_subjects(body: Lookup, request: CurrentRequest) -> Response:
+    """Each subject's decisions, with their contexts, rewards and metrics."""
+    request.refuse_query()
+    with_ids = not request.caller.refusal(Right.REWARD)
+    page = await request.services.reader.json(lookup.look_up, body, request.caller.scope, with_ids)
+    return Response(page, media_type="application/json")
+
+
+@router.post("/subjects/erase", **needing(Right.MANAGE))
+async def erase_subjects(body: Subjects, request: CurrentRequest) -> Erasure:
+    """Remove each subject and its contexts, for good. Counts and reports stay as they are."""
+    return await request.services.reader.run(erasure.erase, body, request.caller.scope)

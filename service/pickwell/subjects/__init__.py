@@ -1,0 +1,1 @@
+"""Looking people up, and erasing them."""

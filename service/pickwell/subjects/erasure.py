@@ -1,0 +1,80 @@
+"""Erasing subjects from both stores. Their decisions stay, as numbers that belong to no one.
+
+Each step leaves the subject in the rows that it has not done yet, so a repeat finishes the work.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from sqlalchemy import Connection
+
+from pickwell.audit import cursors, records, retention, subjects
+from pickwell.audit.log import Pull
+from pickwell.audit.retention import Totals
+from pickwell.domain.scopes import EVERYTHING, KeyScope
+from pickwell.domain.shards import SHARDS, shard_of
+from pickwell.live import keys
+from pickwell.stores import Stores
+from pickwell.subjects.lookup import generations_that_may_hold
+from pickwell.subjects.schema import Erased, Erasure, Subjects
+from pickwell.sync.catch_up import catch_up
+from pickwell.sync.learner import Learner
+
+_DECISIONS_AT_ONCE = 10_000
+# After its fingerprint, an idempotency record has a packed decision, or an arm and a pull.
+_PULL_IN_RECORD = re.compile(rb".{16}(?:[^\[]*\[\d+,\d+,)?(\d+),(\d+)")
+
+
+def erase(stores: Stores, wanted: Subjects, scope: KeyScope = EVERYTHING) -> Erasure:
+    for shard, status in catch_up(stores, SHARDS).items():
+        if status.position:  # Whoever logged the backlog may not have dropped it yet.
+            stores.live.trim(shard, status.position)
+    with stores.database.read() as connection:
+        generations = generations_that_may_hold(connection, wanted.subjects, scope)
+    erased: Counter[str] = Counter()
+    for generation, name in generations.items():
+        while True:
+            erased.update(some := _erase_some(stores, name, generation, wanted.subjects))
+            if len(some) < _DECISIONS_AT_ONCE:
+                break
+    items = [
+        Erased(subject=each, decisions=erased[each]) for each in dict.fromkeys(wanted.subjects)
+    ]
+    return Erasure(items=items)
+
+
+def _erase_some(stores: Stores, name: str, generation: int, wanted: Collection[str]) -> list[str]:
+    """Gives the subject of each decision that it did."""
+    with stores.database.read() as connection:
+        rows = subjects.some_pulls(connection, generation, wanted, _DECISIONS_AT_ONCE)
+        pulls = {(row.arm, row.pull) for row in rows}
+        own = [(generation, record) for each in wanted for record in keys.subject_records(each)]
+        names = [record for _, record in records.values(connection, own)]
+        names += _idempotency_records(connection, generation, wanted, pulls)
+        names += map(keys.outcome_record, subjects.outcome_keys(connection, generation, pulls))
+    if rows:
+        Learner(stores).catch_up(generation)  # while it can still read their contexts
+    if rows or names:
+        with stores.database.write() as connection:
+            # The lock holds back a rebuild, which would copy the records back from SQL.
+            cursors.lock(connection, shard := shard_of(name))
+            stores.live.erase_records(shard, generation, {*names, *(record for _, record in own)})
+            records.forget(connection, generation, names)
+            subjects.anonymise(connection, generation, rows)
+    return [row.subject for row in rows]
+
+
+def _idempotency_records(
+    connection: Connection, generation: int, wanted: Collection[str], pulls: Collection[Pull]
+) -> Iterator[str]:
+    """Those of these pulls. Where the log cannot tell whose one is, its key must name a subject."""
+    names_subject = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, wanted))})(?![^\W_])")
+    pruned = retention.pruned_totals(connection, generation)
+    for name, value in records.named_like(connection, generation, keys.IDEMPOTENCY_RECORDS):
+        found = _PULL_IN_RECORD.match(value)
+        arm, pull = map(int, found.groups()) if found else (0, 0)
+        is_logged = pull > pruned.get(arm, Totals()).pulls
+        key = name.split(":", 2)[-1].partition("\t")[0]
+        if (arm, pull) in pulls if is_logged else names_subject.search(key):
+            yield name

@@ -1,0 +1,116 @@
+"""Metrics in the stores and the report: merging, rebuild, pruning, verify and guardrails."""
+
+import time
+
+from pytest import approx
+from sqlalchemy import func, select, update
+
+from pickwell.audit import metric_log, rollups
+from pickwell.audit.metric_schema import metric_sums, metric_totals, metric_values
+from pickwell.domain.changes import ArmPatch, ExperimentPatch
+from pickwell.domain.fields import now_ms
+from pickwell.domain.shards import shard_of
+from pickwell.sync import drain, recovery, retention
+from pickwell.sync.verify import differences
+from tests.support.deployment import only_on
+
+
+def rows_in(pickwell, table):
+    with pickwell.stores.database.read() as connection:
+        return connection.scalar(select(func.count()).select_from(table))
+
+
+def report(pickwell):
+    pickwell.tend()
+    return pickwell.report("shop")
+
+
+def test_a_metric_that_copies_the_reward_has_its_figures_after_merging(pickwell, monkeypatch):
+    monkeypatch.setattr(metric_log, "ROWS_PER_MERGE", 50)
+    monkeypatch.setattr(rollups, "MAX_WAITING_BATCHES", 1)
+    monkeypatch.setattr(drain, "EVENTS_PER_CHECKPOINT", 100)
+    pickwell.create("shop", ["a", "b", "c"], policy="uniform", metrics=["copy"])
+    for eligible in [["a", "b"], ["a", "b", "c"], ["b", "c"]] * 3:
+        bought = pickwell.choose_each([{"experiment": "shop", "eligible": eligible}] * 120)[::2]
+        pickwell.reward(bought)
+        pickwell.reward(bought, metric="copy")
+        pickwell.tend()
+
+    found = report(pickwell)
+    assert rows_in(pickwell, metric_sums) < rows_in(pickwell, metric_values) == 540
+    for arm, copy in zip(found.arms, found.metrics[0].arms, strict=True):
+        assert (copy.count, copy.total) == (arm.rewards, arm.total_reward)
+        assert copy.low < arm.mean < copy.high
+    assert differences(pickwell.stores, "shop") == []
+
+
+def test_a_rebuild_remembers_each_decision_s_values(pickwell):
+    pickwell.create("shop", ["a"], metrics=["signup", {"name": "share", "repeat": "sum"}])
+    choices = pickwell.choose("shop")
+    pickwell.reward(choices, metric="signup")
+    pickwell.reward(choices, metric="share", reward=0.25)
+    recovery.rebuild(pickwell.stores, shard_of("shop"))
+    assert pickwell.reward(choices, metric="signup") == ["duplicate"]
+    assert pickwell.reward(choices, metric="share", reward=0.5) == ["applied"]
+    assert [(m.arms[0].count, m.arms[0].total) for m in report(pickwell).metrics] == [
+        (1, 1),
+        (1, 0.75),
+    ]
+
+
+def test_pruning_keeps_the_report_and_purging_leaves_nothing(pickwell):
+    pickwell.create("shop", reward_window_seconds=2, metrics=["signup"])
+    assert set(pickwell.reward(pickwell.choose("shop", 20)[:7], metric="signup")) == {"applied"}
+    time.sleep(2.1)
+    before = report(pickwell).metrics
+    assert sum(retention.prune(pickwell.stores, "shop", now_ms())) == 20
+    assert rows_in(pickwell, metric_values) == 0
+    assert report(pickwell).metrics == before
+    assert differences(pickwell.stores, "shop") == []
+    pickwell.manager.delete("shop")
+    list(retention.purge(pickwell.stores, "shop"))
+    assert rows_in(pickwell, metric_sums) == rows_in(pickwell, metric_totals) == 0
+
+
+def test_verify_notices_a_value_that_was_altered(pickwell):
+    pickwell.create("shop", ["a"], metrics=["signup"])
+    pickwell.reward(pickwell.choose("shop"), metric="signup")
+    pickwell.tend()
+    with pickwell.stores.database.write() as connection:
+        connection.execute(update(metric_values).values(value=0.5))
+    assert differences(pickwell.stores, "shop") == [
+        "'a' has 1 of 'signup' with a total of 1, but its rows have 1 with 0.5"
+    ]
+
+
+@only_on("sqlite")
+def test_a_leader_that_breaches_a_guardrail_is_named_and_not_paused(pickwell):
+    metrics = [
+        {"name": "refund", "guardrail": "lower_is_better"},
+        {"name": "return visit", "guardrail": "higher_is_better"},
+        "complaint",
+    ]
+    pickwell.create("shop", ["old", "new"], policy="uniform", metrics=metrics)
+    choices = pickwell.choose("shop", 600)
+    new = [choice for choice in choices if choice["arm"] == "new"]
+    pickwell.reward(new[::2])
+    for name in ("refund", "return visit", "complaint"):
+        pickwell.reward(new[::2], metric=name)
+
+    def breaches():
+        found = report(pickwell)
+        return [[arm.worse_than for arm in metric.arms] for metric in found.metrics], found
+
+    without_control, found = breaches()
+    assert without_control == [[None, "old"], ["new", None], [None, None]]
+    assert found.metrics[0].arms[1].total == approx(len(new) / 2, abs=1)
+    assert [w.code for w in found.warnings] == ["guardrail_breached"] * 2
+    assert "'refund' is higher for 'new' than for 'old'" in found.warnings[0].message
+    assert "it is worse than 'old' on 'refund'. Weigh" in found.verdict.message
+    assert "You can conclude" not in found.verdict.message
+    assert [arm.status for arm in found.arms] == ["active"] * 2
+
+    pickwell.manager.change("shop", ExperimentPatch(control="old"))
+    assert breaches()[0] == [[None, "old"], [None, None], [None, None]]
+    pickwell.manager.change_arm("shop", "new", ArmPatch(status="paused"))
+    assert breaches()[1].warnings == []
