@@ -1,5 +1,6 @@
 """Drawing ahead gives what drawing one at a time would, and gives way to whatever is learned."""
 
+import multiprocessing
 from collections import Counter
 from datetime import UTC, datetime
 
@@ -21,7 +22,6 @@ ALL, LAST_TWO = "7", "6"
 def clock(monkeypatch):
     seconds = [0.0]
     monkeypatch.setattr(drawing, "monotonic", lambda: seconds[0])
-    monkeypatch.setattr(FreshDraws, "_rng", np.random.default_rng(1))
     drawing.random.seed(1)
     return seconds
 
@@ -121,3 +121,21 @@ def test_a_vector_that_favours_a_newcomer_is_soon_due():
     draws = Counted("auto", pulls=[10_000, 10_000, 1], clicks=[300, 200, 0]).draws
     share = dict(draws.draw(ALL) for _ in range(200))[2]
     assert draws.freshness() == freshness(np.ceil(0.15 * 60 / share), 25)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("policy", ["uniform", "thompson"])
+def test_forked_workers_draw_independently(policy):
+    forking = multiprocessing.get_context("fork")
+    sequences = forking.SimpleQueue()
+
+    def work():
+        counted = Counted(policy, pulls=[100] * 3, clicks=[10] * 3)
+        sequences.put(counted.draw(*[ALL] * 40))
+
+    for _ in range(2):
+        worker = forking.Process(target=work)
+        worker.start()
+        worker.join()
+        assert worker.exitcode == 0
+    assert sequences.get() != sequences.get()  # Equal by chance once in 3**40.

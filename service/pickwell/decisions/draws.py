@@ -113,9 +113,9 @@ class FreshDraws(Draws):
     come, and drops those draws when anything but their own pulls changes the state.
     """
 
-    _rng = np.random.default_rng()
-
     def __init__(self, snapshot: Snapshot) -> None:
+        # Python reseeds `random` in each forked worker, which numpy does for no generator.
+        self._rng = np.random.default_rng(random.getrandbits(128))
         self._unsettled = [0] * len(snapshot.experiment.arms)  # drawn, but not yet in the state
         self._ahead: list[tuple[int, float]] = []  # the next one last
         self._ahead_choices = ""
