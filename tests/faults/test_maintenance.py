@@ -1,15 +1,19 @@
 """Work on Redis that loses no data: a snapshot, a first replica, and moving a Cluster's slots."""
 
 import subprocess
+from contextlib import suppress
 
 import pytest
 
+from pickwell.domain.errors import PickwellError
+from pickwell.domain.shards import shard_of
 from pickwell.settings import Settings
 from pickwell.stores import Stores, migrate
 from pickwell.sync.writer import tend_all
 from tests.faults.topologies import QUICK_SYNC, Cluster, command, is_following
 from tests.faults.traffic import Traffic
 from tests.support import loop
+from tests.support.deployment import deployed
 from tests.support.redis_server import RedisServer, redis_program
 from tests.support.service import Service
 from tests.support.waiting import wait_until
@@ -78,11 +82,41 @@ def test_resharding_loses_nothing_and_counts_nothing_twice(package):
         traffic.audit()
 
 
-def move_slot(slot, source, target, primaries):
+@pytest.mark.slow
+def test_a_half_moved_shard_counts_nothing_on_either_node(package, tmp_path):
+    with (
+        Cluster(package) as cluster,
+        deployed(cluster.url, f"sqlite:///{tmp_path}/log.db") as pickwell,
+    ):
+        pickwell.create("banner")
+        pickwell.choose("banner", 3)
+        pickwell.tend()
+        keys = pickwell.stores.live.keys[shard_of("banner")]
+        slot = command(cluster.replica, "CLUSTER KEYSLOT", keys.stream)
+        [source] = [node for node in cluster.primaries if command(node, "KEYS", keys.stream)]
+        target = next(node for node in cluster.primaries if node is not source)
+
+        def move_some_first():
+            # The worker's last reply is the one key that its calls name.
+            for key in (keys.stream, keys.status, *command(source, "KEYS", "*:reply:*")):
+                command(source, "MIGRATE", "127.0.0.1", target.port, key, 0, 5000)
+                tend_all(pickwell.stores, each_shard=lambda: suppress(PickwellError))
+                assert pickwell.choose("banner")[0]["reason"] == "degraded"
+
+        move_slot(slot, source, target, cluster.primaries, move_some_first)
+        pickwell.tend()
+        assert pickwell.choose("banner")[0]["counted"]
+        pickwell.tend()
+        assert sum(pulls for pulls, _ in pickwell.counts("banner")) == 4
+        assert pickwell.report("banner").decisions == 4
+
+
+def move_slot(slot, source, target, primaries, once_begun=lambda: None):
     """As `redis-cli --cluster reshard` does, but a key at a time, to prolong the move."""
     source_id, target_id = (command(node, "CLUSTER", "MYID") for node in (source, target))
     command(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
     command(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+    once_begun()
     while keys := command(source, "CLUSTER", "GETKEYSINSLOT", slot, 1):
         command(source, "MIGRATE", "127.0.0.1", target.port, *keys, 0, 5000)
     for node in dict.fromkeys([target, source, *primaries]):

@@ -11,6 +11,10 @@
 
 local marker_key = KEYS[1]
 
+-- While a Cluster moves the shard, each node has only some of its keys, and a script could fail
+-- between two writes. Both nodes then refuse a command on two missing keys, so it fails here instead.
+redis.call('EXISTS', KEYS[1] .. ':absent:1', KEYS[1] .. ':absent:2')
+
 local function read_hash(key)
   local flat, hash = redis.call('HGETALL', key), {}
   for i = 1, #flat, 2 do hash[flat[i]] = flat[i + 1] end

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Replace an experiment's model of its features. Runs when memory is full: its size is bounded.
--- KEYS: marker, experiment
+-- KEYS: status, experiment
 -- ARGV: the generation that the model is of, and the model ('' for none)
 -- Reply: 1, also where that generation has ended; or nil where the shard is closed.
 
