@@ -1,16 +1,19 @@
 """The writer's work follows the events, and what it puts off changes no figure."""
 
+from contextlib import suppress
+
 import pytest
 from pytest import approx
-from sqlalchemy import event
+from sqlalchemy import delete, event, insert
 
 from pickwell.audit import log, pending
+from pickwell.audit.schema import decisions
 from pickwell.domain.shards import shard_of
 from pickwell.experiments import reading
 from pickwell.sync import drain
 from pickwell.sync.recovery import rebuild
 from pickwell.sync.verify import differences
-from pickwell.sync.writer import round_seconds
+from pickwell.sync.writer import round_seconds, tend_all
 from tests.support.deployment import only_on
 
 
@@ -89,3 +92,46 @@ def test_idempotency_keys_are_logged(pickwell):
 @pytest.mark.parametrize(("worked", "apart"), [(0.001, 0.1), (0.015, 0.3), (0.2, 0.5)])
 def test_busier_rounds_lie_further_apart_up_to_half_a_second(worked, apart):
     assert round_seconds(worked) == approx(apart)
+
+
+def test_a_row_that_sql_refuses_holds_up_only_its_own_shard(pickwell):
+    stores, names = pickwell.stores, ["stuck", "free"]
+    assert shard_of("stuck") != shard_of("free")
+    for name in names:
+        pickwell.create(name)
+        pickwell.choose(name, 3)
+    stuck, free = (reading.read(stores, name).generation for name in names)
+    in_the_way = {column.name: 1 for column in decisions.c if not column.nullable}
+    with stores.database.write() as connection:
+        connection.execute(insert(decisions), in_the_way | {"generation": stuck, "choices": "1"})
+
+    tend_all(stores, each_shard=lambda: suppress(Exception))
+    with stores.database.write() as connection:
+        assert [len(log.numbers(connection, each)) for each in (stuck, free)] == [1, 3]
+        connection.execute(delete(decisions).where(decisions.c.generation == stuck))
+    pickwell.tend()
+    assert [pickwell.report(name).decisions for name in names] == [3, 3]
+
+
+def test_any_text_that_a_request_may_hold_is_logged(pickwell):
+    pickwell.create("odd", sticky=True)
+    longest = "".join(chr(0x1F300 + place) for place in range(256))
+    texts = ["\\N", "\\.", "\\u0000", "%s'\"{}", "\u2028\ufeff\uffff", longest]
+    bodies = [
+        {"experiment": "odd", "subject": text, "idempotency_key": text}
+        | {"context": {"\0": f"\0\t\n{text}", "large": 10**40}}
+        for text in texts
+    ]
+    answers = pickwell.choose_each(bodies)
+    assert pickwell.reward(answers, idempotency_key=longest) == ["applied"] * len(texts)
+    pickwell.tend()
+
+    generation = reading.read(pickwell.stores, "odd").generation
+    with pickwell.stores.database.read() as connection:
+        rows = log.decisions_numbered(connection, generation, range(1, 100))
+    assert {(row.subject, row.idempotency_key) for row in rows} == set(
+        zip(texts, texts, strict=True)
+    )
+    rebuild(pickwell.stores, shard_of("odd"))
+    retried = pickwell.choose_each(bodies)
+    assert [each["decision_id"] for each in retried] == [each["decision_id"] for each in answers]

@@ -29,11 +29,13 @@ _SECONDS_BETWEEN_EXPIRIES = 10
 _SECONDS_BETWEEN_COMPLAINTS = 10
 _SECONDS_TO_RETRY_AT_STOP = 1
 
+_Guard = Callable[[], AbstractContextManager[None]]
+
 
 def tend_all(
     stores: Stores,
     stop: threading.Event | None = None,
-    each_shard: Callable[[], AbstractContextManager[None]] = nullcontext,
+    each_shard: _Guard = nullcontext,
 ) -> bool:
     """Do every shard's next piece of work, within `each_shard`. True where more is waiting."""
     with stores.database.read() as connection:
@@ -52,11 +54,23 @@ def tend_all(
                 is_more_waiting |= entries.end != status.position
             is_more_waiting |= status.needs_sweep and status.is_open
         if sum(entries.steps for entries in unlogged.values()) >= MAX_STEPS:
-            commit(stores, unlogged)
+            _commit(stores, unlogged, each_shard)
             unlogged = {}
     if unlogged:
-        commit(stores, unlogged)
+        _commit(stores, unlogged, each_shard)
     return is_more_waiting
+
+
+def _commit(stores: Stores, unlogged: dict[Cursor, Entries], each_shard: _Guard) -> None:
+    """In one transaction; or else shard by shard, so that a refused row stops no other."""
+    try:
+        commit(stores, unlogged)
+    except PickwellError:
+        raise  # A store is away, which is the same for all.
+    except Exception:
+        for cursor, entries in unlogged.items():
+            with each_shard():
+                commit(stores, {cursor: entries})
 
 
 def _tend(stores: Stores, cursor: Cursor, status: ShardStatus) -> Entries | None:
@@ -123,7 +137,7 @@ class Writer:
                 if self._complained_at and self._failures == failures and not stop.is_set():
                     self._complained_at = None
                     logger.info("audit writer running again")
-                if not is_more_waiting:
+                if not is_more_waiting or self._failures > failures:
                     next_round = began + round_seconds(time.thread_time() - worked)
                     stop.wait(next_round - time.monotonic())
             self._finish()
