@@ -92,6 +92,7 @@ def test_what_a_program_prints_for_a_missing_id_is_no_subject(trial):
     one = trial(sticky=True)
     printed = ["undefined", "null", "None", "NaN", "[object Object]", "user-undefined", "{{ id }}"]
     printed += ["${user.id}", "<nil>", "00000000-0000-0000-0000-000000000000", " "]
+    printed += ["UNDEFINED", "undefined undefined", "nullnull", "<no value>", "Optional.empty"]
     for subject in printed:
         choice = one.choose(subject=subject)
         assert (choice["counted"], choice["reason"]) == (False, "placeholder_subject"), subject

@@ -4,7 +4,8 @@ import re
 
 _NO_VALUE = (
     r"undefined|null|NULL|Null|None|nil|NaN|nan|NaT|<nil>|<NA>|\(null\)|DBNull|AnonymousUser"
-    r"|0{8}(-?0{4}){3}-?0{12}"
+    r"|Undefined|UNDEFINED|NONE|<no value>|%!s\(<nil>\)|Optional\.empty|#N/A"
+    r"|(undefined ?){2,}|(null ?){2,}|0{8}(-?0{4}){3}-?0{12}"
 )
 _WHOLE = r"none|true|false|True|False|Array|N/A|n/a|NA|-|\s+|\{\}|\[\]|\"\"|''|%s|%d"
 _UNFILLED = r"\[object \w+\]|\{\{.*\}\}|[$#]\{.*\}|<%.*%>|\{[a-z_][A-Za-z_.]*\}"
