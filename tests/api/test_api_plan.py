@@ -1,7 +1,10 @@
+import socket
+
 import pytest
 
 from pickwell.simulation.plan import PlanQuery, plan
 from tests.api.calls import ok, problem
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -28,3 +31,15 @@ def test_the_route_answers_with_the_plan(client):
 )
 def test_a_bad_question_is_refused_with_its_cause(client, query, cause):
     assert cause in problem(client.get(f"/plan?{query}"), 422, "invalid_request")
+
+
+def test_plans_whose_callers_have_left_are_not_worked_out(client, on_sqlite):
+    callers = [socket.create_connection(("127.0.0.1", on_sqlite.port)) for _ in range(20)]
+    for lift, caller in enumerate(callers, 50):
+        caller.sendall(b"GET /plan?rate=0.01&lift=%d HTTP/1.1\r\nhost: localhost\r\n\r\n" % lift)
+    ok(client.get("/healthz"))
+    for caller in callers:
+        caller.close()
+    wait_until(
+        lambda: 'route="/plan",status="499"' in client.get("/metrics").text, "a skipped plan"
+    )

@@ -132,3 +132,17 @@ def test_a_killed_reader_is_replaced(new_site, service):
     reader.kill()
     wait_until(lambda: not is_running(reader.pid), "the reader's end")
     assert site.report()["decisions"] == 25
+
+
+@pytest.mark.slow
+def test_a_hung_reader_is_replaced(new_site, service):
+    site = new_site(["a", "b"])
+    site.visit(25, lambda _: [])
+    site.report()
+    children = psutil.Process(*service.pids("worker")).children()
+    [reader] = [child for child in children if "resource_tracker" not in str(child.cmdline())]
+    reader.suspend()
+    with service.client(timeout=90) as client:
+        assert client.get("/experiments").status_code == 200
+    assert not is_running(reader.pid)
+    assert site.report()["decisions"] == 25

@@ -15,7 +15,7 @@ from pickwell import metrics
 from pickwell.api.bodies import read_body, replaying
 from pickwell.api.callers import identify
 from pickwell.api.cors import PREFLIGHT_HEADERS, UNLISTED_ORIGIN, Cors, HeaderList
-from pickwell.api.problems import problem_answer
+from pickwell.api.problems import CALLER_LEFT, problem_answer
 from pickwell.api.request import ApiRequest
 from pickwell.api.routes.clicks import CLICKS
 from pickwell.api.routes.decisions import HOT_ROUTES
@@ -27,7 +27,6 @@ from pickwell.domain.validation import parsed
 ANSWER_AT_ONCE = "pickwell.answer_at_once"
 
 _JSON = (b"content-type", b"application/json")
-_CALLER_LEFT = 499  # Only in metrics, as nginx logs it.
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 
 
@@ -70,7 +69,7 @@ class Gateway:
             else:
                 await self._pass_on(request, receive, reply)
         except ClientDisconnect:
-            reply.status = _CALLER_LEFT
+            reply.status = CALLER_LEFT
         except Exception as error:
             if reply.status:
                 raise  # Too late to say so: the server cuts the connection instead.

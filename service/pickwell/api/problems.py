@@ -17,6 +17,8 @@ from pickwell.domain.validation import refusal_of
 
 logger = logging.getLogger(__name__)
 
+CALLER_LEFT = 499  # Only in metrics, as nginx logs it.
+
 
 def problem_answer(error: Exception, scope: Scope) -> Response:
     refusal = _as_refusal(error, scope)

@@ -28,14 +28,17 @@ class Services:
         self.keys = KeyRing(self.stores.database)
         self.browser_limit = RateLimit(settings.browser_decisions_per_second)
         self.exports = asyncio.Semaphore(limits.MAX_EXPORTS)
+        self.planning = asyncio.Lock()
         self.decisions = Decisions(self.stores, settings)
 
     @asynccontextmanager
     async def running(self, _app: object) -> AsyncIterator[None]:
         refreshing = asyncio.create_task(self.keys.keep_fresh())
+        watching = asyncio.create_task(self.reader.kill_when_hung())
         with self.stores:
             yield
             refreshing.cancel()
+            watching.cancel()
             self.summariser.close()
             self.reader.close()
             self.monitor.close()

@@ -3,9 +3,10 @@
 from functools import lru_cache
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from pickwell.access.roles import Right
+from pickwell.api.problems import CALLER_LEFT
 from pickwell.api.request import CurrentRequest, needing
 from pickwell.simulation.plan import Plan, PlanQuery, plan
 
@@ -13,9 +14,17 @@ router = APIRouter(tags=["Reports"])
 
 
 @router.get("/plan", response_model=Plan, **needing(Right.READ))
-async def read_plan(query: Annotated[PlanQuery, Query()], request: CurrentRequest) -> Response:
+async def read_plan(
+    query: Annotated[PlanQuery, Query()], request: CurrentRequest, connection: Request
+) -> Response:
     """How many decisions and days a test would need, and what it would cost, under each policy."""
-    return Response(await request.services.reader.json(_plan, query), media_type="application/json")
+    await connection.body()  # Only after it can the caller be seen to have left.
+    # A plan takes seconds. One at a time, so that a report never waits behind a queue of them.
+    async with request.services.planning:
+        if await connection.is_disconnected():  # As a form does with each change of a figure.
+            return Response(status_code=CALLER_LEFT)
+        answer = await request.services.reader.json(_plan, query)
+    return Response(answer, media_type="application/json")
 
 
 @lru_cache(maxsize=256)
