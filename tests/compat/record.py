@@ -63,6 +63,8 @@ def _interface(source):
     pages = "".join(page.read_text() for page in sorted((source.parent / "docs").rglob("*.md")))
     examples = re.findall(r"^```python\n(.*?)^```", pages, re.MULTILINE | re.DOTALL)
     described["python"] = [code for code in examples if re.search(r"from pickwell\.", code)]
+    if (client_manual := source.parent / "docs" / "python.md").exists():
+        described["client_manual"] = client_manual.read_text()
     return described
 
 

@@ -12,6 +12,7 @@ from pickwell.settings import Settings
 from tests.compat.interface import describe
 from tests.compat.release import pinned_releases
 from tests.compat.schemas import Comparison
+from tests.docs.pages import assert_python_is_as_shown
 from tests.support.evidence import evidence_of
 from tests.support.service import Service
 
@@ -92,6 +93,13 @@ def test_the_python_that_the_docs_showed_still_runs(released):
     red, blue, green = names["Softmax"]().vector(evidence, allowed)
     assert (red + blue, green) == (pytest.approx(1), 0)
     assert blue > red
+
+
+def test_programs_written_from_the_client_s_manual_still_run(released, tmp_path):
+    if "client_manual" not in released:
+        pytest.skip("This release had no Python client")
+    (page := tmp_path / "python.md").write_text(released["client_manual"])
+    assert_python_is_as_shown(page)
 
 
 def test_a_ranking_policy_still_needs_only_its_ranks():

@@ -1,7 +1,8 @@
 """Runs a page's examples as a reader would, in one shell, and compares what they print.
 
-A fence marked `sh` is run. A `json` or `text` fence right after it shows its output, in which "…"
-stands for any text. `json varies=a,b` lets those fields have other values, as a draw's do.
+A fence marked `sh` is run. So are those marked `python` on a page that shows the client, as one
+program. A `json` or `text` fence right after an example shows its output, in which "…" stands for
+any text. `json varies=a,b` lets those fields have other values, as a draw's do.
 """
 
 import json
@@ -9,6 +10,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +18,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 from pickwell.embedded.programs import install
-from tests.support.service import PICKWELL, environment
+from tests.support.service import PICKWELL, Service, environment
 
 ROOT = Path(__file__).parents[2]
 ADDRESS_SHOWN = "localhost:8000"
@@ -27,6 +29,15 @@ _SHOWN_TO_FOUR_DECIMALS = 0.00005
 # Whatever an example names, curl connects only to the test's own server and follows no redirect.
 _PREAMBLE = """set -euo pipefail
 curl() {{ command curl -q -sS --noproxy '*' --connect-to ::127.0.0.1:{port} --max-redirs 0 "$@"; }}
+"""
+# In Python too they reach only that server, and a busy machine causes them no fallback.
+_PYTHON_PREAMBLE = """import sys
+from pickwell_client import AsyncPickwell
+for call in (AsyncPickwell.choose, AsyncPickwell.choose_batch):
+    call.__kwdefaults__["timeout"] = 30
+def only_the_server(event, arguments):
+    assert event != "socket.connect" or arguments[1] == ("127.0.0.1", {port}), arguments
+sys.addaudithook(only_the_server)
 """
 
 
@@ -40,9 +51,9 @@ def tokens_of(page):
     return MarkdownIt().enable("table").parse((ROOT / page).read_text())
 
 
-def examples_in(text_tokens):
+def examples_in(text_tokens, language="sh"):
     for token, following in pairwise([*text_tokens, None]):
-        if token.info == "sh":
+        if token.info == language:
             is_output = following and following.info.startswith(("json", "text"))
             yield Example(token.content, *(following.info, following.content) if is_output else ())
 
@@ -66,6 +77,35 @@ def outputs_of(examples, service):
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout.replace(address, ADDRESS_SHOWN).split(_END_OF_EXAMPLE)[:-1]
+
+
+def python_outputs_of(examples, service):
+    """The same for examples in Python."""
+    program = _PYTHON_PREAMBLE.format(port=service.port) + "".join(
+        f"{example.commands}\nprint(end={_END_OF_EXAMPLE!r})\n" for example in examples
+    )
+    address = f"127.0.0.1:{service.port}"
+    result = subprocess.run(
+        [sys.executable, "-c", program.replace(ADDRESS_SHOWN, address)],
+        cwd=service.folder,
+        env=environment({}) | {"no_proxy": "*"},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout.replace(address, ADDRESS_SHOWN).split(_END_OF_EXAMPLE)[:-1]
+
+
+def assert_python_is_as_shown(page):
+    tokens = tokens_of(page)
+    examples = list(examples_in(tokens, "python"))
+    assert any(example.shown for example in examples)
+    with Service() as service:
+        outputs_of(list(examples_in(tokens)), service)  # They may create its experiments.
+        for example, output in zip(examples, python_outputs_of(examples, service), strict=True):
+            told = f"{example.commands}printed\n{output}\nand not\n{example.shown}"
+            assert is_as_shown(example, output), told
 
 
 def is_as_shown(example, output):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
+from datetime import datetime
 from decimal import Decimal
 from types import EllipsisType
 from typing import Any, Unpack, cast
@@ -20,12 +21,18 @@ from pickwell_client._types import (
     ExperimentFacts,
     Fallback,
     Identifier,
+    Outcome,
+    OutcomeProblem,
+    OutcomesResult,
     RewardResult,
     Slot,
 )
 
 CHOOSE_SECONDS = 1.0
 OTHER_SECONDS = 10.0
+OUTCOMES_SECONDS = 60.0
+# Few enough that a body stays within Pickwell's 1 MB, even with long ids.
+OUTCOMES_PER_REQUEST = 500
 
 _log = logging.getLogger("pickwell_client")
 
@@ -128,6 +135,48 @@ class Calls:
             error.idempotency_key = key
             raise
 
+    async def post_outcomes(
+        self,
+        outcomes: Iterable[Outcome],
+        *,
+        timezone: str | None = None,
+        dry_run: bool = False,
+        timeout: float = OUTCOMES_SECONDS,
+    ) -> OutcomesResult:
+        """Credit any number of outcomes, each to its subject's decision. Each counts once.
+
+        A faulty outcome is refused alone, and is listed in the result's `problems`. `timezone`,
+        such as "Europe/Berlin", is that of times with no offset. With `dry_run` nothing changes.
+        """
+        items = [_outcome_item(row, outcome, timezone) for row, outcome in enumerate(outcomes, 1)]
+        query = {"timezone": timezone, "dry_run": dry_run}
+        # All are made first, so that a value which is no JSON stops the call before any is sent.
+        requests = {
+            start: self._connection.request(
+                "POST",
+                "/outcomes",
+                {"items": items[start : start + OUTCOMES_PER_REQUEST]},
+                query=query,
+            )
+            for start in range(0, len(items), OUTCOMES_PER_REQUEST)
+        }
+        parts = {
+            start: await self._connection.send_with_retries(request, _read_outcomes, timeout)
+            for start, request in requests.items()
+        }
+        return OutcomesResult(
+            applied=sum(part.applied for part in parts.values()),
+            duplicate=sum(part.duplicate for part in parts.values()),
+            late=sum(part.late for part in parts.values()),
+            unmatched=sum(part.unmatched for part in parts.values()),
+            refused=sum(part.refused for part in parts.values()),
+            problems=[
+                replace(problem, row=start + problem.row)
+                for start, part in parts.items()
+                for problem in part.problems
+            ],
+        )
+
     async def get_experiment(self, name: str, *, timeout: float = OTHER_SECONDS) -> Experiment:
         """An experiment's definition, with what each arm has earned."""
         request = self._connection.request("GET", _path_of(name))
@@ -203,6 +252,11 @@ def _read_reward(answer: Any) -> RewardResult:
     return RewardResult(**_known_fields(RewardResult, answer))
 
 
+def _read_outcomes(answer: Any) -> OutcomesResult:
+    problems = [OutcomeProblem(**_known_fields(OutcomeProblem, p)) for p in answer["problems"]]
+    return OutcomesResult(**_known_fields(OutcomesResult, answer | {"problems": problems}))
+
+
 def _read_experiment(answer: Any) -> Experiment:
     if "arms" not in answer:
         raise ValueError("This is no experiment.")
@@ -220,6 +274,17 @@ def _fall_back(fallback: Choice, error: PickwellError) -> Choice:
     level = logging.ERROR if is_mistake else logging.WARNING
     _log.log(level, "Showing the fallback for %r. %s", fallback.experiment, error)
     return replace(fallback, error=error)
+
+
+def _outcome_item(row: int, outcome: Outcome, timezone: str | None) -> Mapping[str, Any]:
+    time = outcome.get("occurred_at")
+    # Pickwell would take it for UTC, where `datetime.now()` means local time.
+    if isinstance(time, datetime) and time.tzinfo is None and not timezone:
+        raise ValueError(f"Outcome {row}: occurred_at has no time zone. Add one, or give timezone.")
+    # Pickwell knows a repeat by its id, or else by its content if it has a time.
+    if time or outcome.get("id") not in (None, ""):
+        return outcome
+    return {**outcome, "id": uuid4()}
 
 
 def _path_of(name: str) -> str:

@@ -62,6 +62,7 @@ class Pickwell:
     choose = _blocking(Calls.choose)
     choose_batch = _blocking(Calls.choose_batch)
     reward = _blocking(Calls.reward)
+    post_outcomes = _blocking(Calls.post_outcomes)
     get_experiment = _blocking(Calls.get_experiment)
     get_report = _blocking(Calls.get_report)
     list_experiments = _blocking(Calls.list_experiments)

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
 from typing import Any, NotRequired, Required, TypedDict
 from uuid import UUID
 
@@ -71,6 +73,43 @@ class RewardResult:
     """The number of outcomes behind `q`."""
     q: float | None = None
     """The arm's value estimate after this reward."""
+
+
+class Outcome(TypedDict, total=False):
+    """What a subject did. Give `metric`, `experiment` or both."""
+
+    subject: Required[Identifier]
+    metric: str | None
+    """The name of a reward or a metric, such as "purchase"."""
+    value: float | Decimal
+    """May be left out where the range is [0, 1]: it is then 1."""
+    occurred_at: datetime | str | None
+    """By default, now."""
+    id: Identifier | None
+    """Your own, such as an order's number. An outcome with the same id counts once."""
+    experiment: str | None
+    """Credit this experiment only."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutcomeProblem:
+    row: int
+    """The outcome's place among those given, from 1."""
+    status: str
+    """One of "late", "unmatched" and "refused"."""
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutcomesResult:
+    """The five counts add up to the outcomes given."""
+
+    applied: int
+    duplicate: int
+    late: int
+    unmatched: int
+    refused: int
+    problems: list[OutcomeProblem]
 
 
 class ArmFigures(TypedDict):
