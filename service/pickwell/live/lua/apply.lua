@@ -7,7 +7,7 @@
 --   and the fields of those experiments that the worker must take in.
 -- `live/commands.py` describes all of these.
 
---include marker.lua
+--include shard.lua
 --include arms.lua
 --include records.lua
 --include caps.lua

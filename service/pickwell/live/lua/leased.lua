@@ -1,11 +1,11 @@
--- Run commands for the holder of the lease, and renew it. Needs: marker.lua.
+-- Run commands for the holder of the lease, and renew it. Needs: shard.lua.
 -- KEYS: status
 -- ARGV: the claimant, the lease's length in milliseconds, then each command after its word count
 -- Reply: the last command's reply, in a list; or nil where the lease is lost.
 
-local status = read_hash(marker_key)
+local status = read_hash(status_key)
 if status.owner ~= ARGV[1] or status.server ~= server_id() then return nil end
-redis.call('HSET', marker_key, 'lease_ms', clock_ms() + ARGV[2])
+redis.call('HSET', status_key, 'lease_ms', clock_ms() + ARGV[2])
 
 local reply, place = 0, 3
 while place <= #ARGV do

@@ -1,5 +1,5 @@
 #!lua
 -- The steps of a recovery that fill memory, and so must stop when it is full.
 
---include marker.lua
+--include shard.lua
 --include leased.lua

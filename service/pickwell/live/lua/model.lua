@@ -4,9 +4,9 @@
 -- ARGV: the generation that the model is of, and the model ('' for none)
 -- Reply: 1, also where that generation has ended; or nil where the shard is closed.
 
---include marker.lua
+--include shard.lua
 
-if not is_open(read_hash(marker_key)) then return nil end
+if not is_open(read_hash(status_key)) then return nil end
 if redis.call('HGET', KEYS[2], 'generation') ~= ARGV[1] then return 1 end
 if ARGV[2] == '' then
   redis.call('HDEL', KEYS[2], 'model')

@@ -5,9 +5,9 @@
 --   generation, version and definition (0, 0 and '' for a deletion)
 -- Reply: 1, also where they were applied before; or nil where the shard is closed or lacks one.
 
---include marker.lua
+--include shard.lua
 
-local status = read_hash(marker_key)
+local status = read_hash(status_key)
 if not is_open(status) or tonumber(ARGV[1]) > tonumber(status.published) then return nil end
 if tonumber(ARGV[2]) <= tonumber(status.published) then return 1 end
 
@@ -17,7 +17,7 @@ for place = 3, #KEYS do
   if running and running ~= generation then
     redis.call('UNLINK', key)
     redis.call('SREM', KEYS[2], running)
-    redis.call('HSET', marker_key, 'sweep_wanted', 1)
+    redis.call('HSET', status_key, 'sweep_wanted', 1)
   end
   if definition ~= '' then
     redis.call('HSET', key, 'generation', generation, 'version', version, 'definition', definition)
@@ -25,5 +25,5 @@ for place = 3, #KEYS do
     redis.call('SADD', KEYS[2], generation)
   end
 end
-redis.call('HSET', marker_key, 'published', ARGV[2])
+redis.call('HSET', status_key, 'published', ARGV[2])
 return 1

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
 -- The steps of a recovery that need no room. They run when memory is full, since they free it.
 
---include marker.lua
+--include shard.lua
 --include leased.lua

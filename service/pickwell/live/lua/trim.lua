@@ -3,10 +3,10 @@
 -- KEYS: status, stream
 -- ARGV: the epoch, and the batch, of the last entry to drop
 
---include marker.lua
+--include shard.lua
 
-local status = read_hash(marker_key)
+local status = read_hash(status_key)
 if status.epoch ~= ARGV[1] then return end
 redis.call('XTRIM', KEYS[2], 'MINID', string.format('%s-%d', ARGV[1], ARGV[2] + 1))
 local oldest = redis.call('XRANGE', KEYS[2], '-', '+', 'COUNT', 1)[1]
-redis.call('HSET', marker_key, 'drained', oldest and oldest[2][2] or status.events, 'time_ms', shard_time_ms(status))
+redis.call('HSET', status_key, 'drained', oldest and oldest[2][2] or status.events, 'time_ms', shard_time_ms(status))

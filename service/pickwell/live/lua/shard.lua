@@ -1,4 +1,4 @@
--- Included by every script. KEYS[1] is always the shard's status, a hash of:
+-- Included by every script. In all but apply.lua, KEYS[1] is the shard's status, a hash of:
 --   epoch, batch     the position of the last entry appended to the stream
 --   events, drained  how many events were appended, and how many of those are in SQL
 --   published        the number of the last change of configuration applied here
@@ -9,7 +9,7 @@
 --   claim            the latest renewal noted here: see `sync/claim.py`
 --   loading          set while the keys are only partly restored
 
-local marker_key = KEYS[1]
+local status_key = KEYS[1]
 
 -- While a Cluster moves the shard, each node has only some of its keys, and a script could fail
 -- between two writes. Both nodes then refuse a command on two missing keys, so it fails here instead.
