@@ -5,11 +5,11 @@ from playwright.sync_api import expect
 
 from pickwell.demo.samples import SAMPLES
 from pickwell.demo.visitors import visitors_per_second
-from tests.support.browsing import assert_clean, button, create, make_key, read
+from tests.support.browsing import assert_clean, button, create, make_key, open_experiment, read
 from tests.support.service import Service
 from tests.support.waiting import wait_until
 
-AD_SLOT, OFFER, HEADLINES = (sample.definition.name for sample in SAMPLES)
+AD_SLOT, OFFER, HEADLINES, SIGN_UP = (sample.definition.name for sample in SAMPLES)
 
 
 def pulls(client, name):
@@ -24,7 +24,7 @@ def wait_for_visitors(client, name):
 def test_the_sample_page_has_a_real_slot(page):
     with Service("--demo") as service, service.client() as client:
         page.goto(service.url)
-        expect(page.locator(".badge.sample")).to_have_count(3)
+        expect(page.locator(".badge.sample")).to_have_count(4)
         with page.expect_response("**/choose") as answer:
             page.get_by_role("link", name="the sample page").click()
         choice = answer.value.json()
@@ -70,10 +70,12 @@ def test_a_demo_left_running_slows_to_a_trickle():
 
 
 @pytest.mark.slow
-def test_the_ad_slot_finds_its_best_ad():
+def test_the_samples_find_their_truths(page):
     with Service("--demo") as service, service.client() as client:
 
         def winner():
             return client.get(f"/experiments/{AD_SLOT}/regret").json()["verdict"]["winner"]
 
         assert wait_until(winner, "a winner", seconds=300) == "First bag free"
+        open_experiment(page, service, SIGN_UP)
+        expect(page.locator(".verdict h2")).to_contain_text("The best arm depends on device")

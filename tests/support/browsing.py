@@ -111,3 +111,14 @@ def post_rewards(client, name, rewards_by_arm):
     ]
     for start in range(0, len(items), 100):
         client.post("/reward/batch", json={"items": items[start : start + 100]}).raise_for_status()
+
+
+def assert_fits_a_phone(page):
+    """Neither the page nor an open dialog scrolls sideways at 390 pixels."""
+    desktop = page.viewport_size
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.wait_for_function(
+        """() => [...document.querySelectorAll("html, dialog")]
+            .every((box) => box.scrollWidth <= box.clientWidth)"""
+    )
+    page.set_viewport_size(desktop)

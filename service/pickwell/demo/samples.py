@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pickwell.domain.changes import NewExperiment
@@ -17,11 +17,22 @@ class Sample:
     rates: Mapping[str, float]
     peak_visitors_per_second: float
     mean_delay_seconds: float
+    # The share of visitors that has each value, by key of the context.
+    audience: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # These devices have rates of their own.
+    rates_by_device: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
-    def rate_of(self, arm: str) -> float:
+    def context(self) -> dict[str, Any]:
+        return {
+            key: random.choices(list(shares), list(shares.values()))[0]
+            for key, shares in self.audience.items()
+        }
+
+    def rate_of(self, arm: str, context: Mapping[str, Any]) -> float:
         """An arm that the user added gets a rate from its name, and may well be the best."""
-        rates = self.rates.values()
-        return self.rates.get(arm) or random.Random(arm).uniform(min(rates), 1.3 * max(rates))
+        rates = self.rates_by_device.get(context.get("device", ""), self.rates)
+        least, most = min(rates.values()), max(rates.values())
+        return rates.get(arm) or random.Random(arm).uniform(least, 1.3 * most)
 
 
 def _definition(name: str, story: str, arms: list[Any], **options: Any) -> NewExperiment:
@@ -83,6 +94,26 @@ SAMPLES = (
         ),
         rates=_HEADLINES,
         peak_visitors_per_second=100,
+        mean_delay_seconds=1,
+    ),
+    Sample(
+        _definition(
+            "sample-sign-up",
+            "Each device has its own best way to sign up. The browser makes no difference.",
+            ["Email form", "Text me a link", "Watch the tour"],
+            features=["device", "browser"],
+            reward_window_seconds=600,
+        ),
+        rates={"Email form": 0.12, "Text me a link": 0.03, "Watch the tour": 0.06},
+        rates_by_device={
+            "mobile": {"Email form": 0.04, "Text me a link": 0.14, "Watch the tour": 0.05},
+            "tablet": {"Email form": 0.05, "Text me a link": 0.04, "Watch the tour": 0.13},
+        },
+        audience={
+            "device": {"mobile": 0.45, "desktop": 0.35, "tablet": 0.2},
+            "browser": {"chrome": 0.5, "safari": 0.3, "firefox": 0.2},
+        },
+        peak_visitors_per_second=120,
         mean_delay_seconds=1,
     ),
 )

@@ -80,12 +80,15 @@ class _Crowd:
             self._visits.create_task(self._visit(sample, experiment))
 
     async def _visit(self, sample: Sample, experiment: ExperimentState) -> None:
-        request = ChooseRequest(experiment=experiment.name, subject=f"simulated-{uuid4().hex[:12]}")
+        subject, context = f"simulated-{uuid4().hex[:12]}", sample.context()
+        request = ChooseRequest(
+            experiment=experiment.name, subject=subject, context=context or None
+        )
         with suppress(PickwellError):  # Such as after a reset, or with every arm paused.
             choice = await self._decisions.chooser.choose(request, "")
             if not choice["counted"]:
                 return
-            if self._random.random() < sample.rate_of(choice["arm"]):
+            if self._random.random() < sample.rate_of(choice["arm"], context):
                 await asyncio.sleep(self._random.gamma(2, sample.mean_delay_seconds / 2))
                 value = self._reward(experiment)
             elif experiment.missing_reward == "ignore":

@@ -4,10 +4,11 @@ import { get, pathOf } from "../lib/api.js";
 import { changeAtOnce } from "../lib/changes.js";
 import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
+import { decisiveFeatures } from "../lib/figures.js";
 import { exactMoment } from "../lib/format.js";
 import { listAddress } from "../lib/list-place.js";
 import { activeArms, hasCap, servesNothing, standbyArm, standbyArms } from "../lib/serving.js";
-import { named, notice } from "../views/parts.js";
+import { allNamed, named, notice } from "../views/parts.js";
 import { changed, select } from "./fields.js";
 import { silenceField, silenceOf } from "./options.js";
 
@@ -55,6 +56,19 @@ function campaignNotes(experiment, chosen) {
   ];
 }
 
+/** What the verdict's leader does not tell of serving one arm to everyone. */
+function drawbacks(report) {
+  const features = decisiveFeatures(report);
+  return [
+    features.length > 0 &&
+      notice(
+        "warning",
+        "This gives up what the features earn.",
+        ["The best arm depends on ", allNamed(features), "."],
+      ),
+  ];
+}
+
 export function conclude(experiment, report) {
   const verdict = report?.verdict ?? {};
   const options = standbyArms(experiment).map((arm) => [arm.name, arm.name]);
@@ -66,6 +80,7 @@ export function conclude(experiment, report) {
       select("winner", "Arm to serve", { options, value: verdict.leader }),
       caution(values.winner, verdict),
       campaignNotes(experiment, values.winner),
+      report && drawbacks(report),
     ],
     async change(send, values) {
       await send("PATCH", pathOf(experiment.name), values);

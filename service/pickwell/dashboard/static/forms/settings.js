@@ -4,6 +4,7 @@ import { pathOf } from "../lib/api.js";
 import { openChangeDialog } from "../lib/dialog.js";
 import { standbyArm } from "../lib/serving.js";
 import { named } from "../views/parts.js";
+import { featureSection } from "./features.js";
 import { changed } from "./fields.js";
 import { armSelect, optionFields, optionsOf } from "./options.js";
 import { policyFields, policyOf, readPolicies } from "./policy.js";
@@ -16,21 +17,25 @@ function defaultArmField(experiment, { default_arm: chosen = experiment.default_
   return armSelect(experiment, "default_arm", hint);
 }
 
-const settingsOf = (policies, values) => ({
-  policy: policyOf(policies, values),
-  ...optionsOf(values),
-  default_arm: values.default_arm || null,
-});
+export function editSettings(experiment) {
+  const sections = [featureSection(experiment)];
 
-export const editSettings = (experiment) =>
+  const settingsOf = (policies, values) => ({
+    policy: policyOf(policies, values),
+    ...optionsOf(values),
+    default_arm: values.default_arm || null,
+    ...Object.assign({}, ...sections.map((section) => section.read(values))),
+  });
+
   openChangeDialog({
     title: "Settings",
     action: "Save",
     load: readPolicies,
-    fields: (values, { loaded: policies }) => [
+    fields: (values, { loaded: policies, ...context }) => [
       policyFields(policies, experiment.policy, values),
       defaultArmField(experiment, values),
       optionFields(experiment),
+      sections.map((section) => section.fields(values, context)),
     ],
     async change(send, values, { first, loaded: policies }) {
       const edits = changed(settingsOf(policies, first), settingsOf(policies, values));
@@ -38,3 +43,4 @@ export const editSettings = (experiment) =>
       return "Settings saved. What was learned is kept.";
     },
   });
+}

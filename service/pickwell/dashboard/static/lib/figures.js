@@ -21,4 +21,10 @@ export const mainGain = ({ control }, report) =>
 /** Whether the leader is a proven winner, or at least a safe bet. */
 export const mayStop = ({ verdict }) => Boolean(verdict.winner || verdict.safe_to_conclude);
 
+/** The features on which the best arm has been shown to depend, if it has. */
+export const decisiveFeatures = ({ verdict, features }) =>
+  verdict.reason === "depends_on_visitor"
+    ? features.filter(({ matters }) => matters).map(({ name }) => name)
+    : [];
+
 export const decisionsOf = ({ arms }) => arms.reduce((sum, arm) => sum + arm.pulls, 0);

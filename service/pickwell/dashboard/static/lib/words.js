@@ -28,6 +28,11 @@ function policyWithParameters(policy) {
   return policyName(type) + (given.length ? ` (${given.join(", ")})` : "");
 }
 
+const featureWithEdges = ({ name, edges }) =>
+  edges ? `${name} (cut at ${edges.map((edge) => exact(edge)).join("; ")})` : name;
+
+const listOf = (write) => (items) => items.map(write).join(", ") || "None";
+
 const among = (words) => (value) => words[value] ?? String(value);
 
 /** Each field's `label`, how to `write` a value, and what null means (`empty`). */
@@ -52,6 +57,7 @@ const FIELDS = {
     write: among({ true: "Keep their arm", false: "Get a new decision" }),
   },
   default_arm: { empty: "The first active arm" },
+  features: { write: listOf(featureWithEdges) },
   tolerance: { write: exactPercent },
   min_share: { label: "Traffic floor", write: exactPercent },
   starts_at: { label: "Start", write: exactMoment },

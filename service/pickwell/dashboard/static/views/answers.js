@@ -1,7 +1,7 @@
 // The three questions that an experiment's owner comes with. Ranges here are the likely ones.
 
 import { h } from "../lib/dom.js";
-import { couldBeLuck, likelyRange, mainGain } from "../lib/figures.js";
+import { couldBeLuck, decisiveFeatures, likelyRange, mainGain } from "../lib/figures.js";
 import {
   chance,
   counted,
@@ -64,6 +64,7 @@ function earnings(experiment, report) {
 
 function armToKeep(experiment, report) {
   const { leader, winner, probability_best: best } = report.verdict;
+  if (decisiveFeatures(report).length) return ["More than one", inOwnWords(report.verdict.message)];
   if (!leader) return ["None yet", "It takes two arms on offer and some rewards to tell."];
   const { meanName, mean } = unitsOf(experiment);
   const { estimate } = report.arms.find((arm) => arm.name === leader);
@@ -80,6 +81,7 @@ function stopping(experiment, report) {
   const { winner, safe_to_conclude: isSafe, decisions_needed: needed, advice } = report.verdict;
   if (experiment.winner) return ["Stopped", "Reopen the experiment to go on learning."];
   if (hasRunOut(experiment)) return ["It is over", "No more decisions can come."];
+  if (decisiveFeatures(report).length) return ["Better not", inOwnWords(advice)];
   if (winner) {
     return [
       ["Yes", h("span.badge.active", "proven")],

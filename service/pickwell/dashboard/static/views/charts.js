@@ -80,7 +80,11 @@ export function regretCard(experiment, { curve, regret, decisions }) {
     ...style,
   });
   const hasFloors = experiment.arms.some((arm) => arm.status === "active" && arm.min_share);
-  const reading = hasFloors ? "Floors keep it rising." : "Flat is good.";
+  const reading = experiment.features.length
+    ? "Below 0, features have paid off."
+    : hasFloors
+      ? "Floors keep it rising."
+      : "Flat is good.";
   const points = [{ decisions: 0, estimate: 0, low: 0, high: 0 }, ...curve];
   const isBounded = ({ low, high }) => low != null && high != null;
   const bounded = (curve.every(isBounded) ? points : curve).filter(isBounded);
@@ -96,15 +100,18 @@ export function regretCard(experiment, { curve, regret, decisions }) {
     },
     line("estimate", points, { line: { width: 2.5, color: ACCENT } }),
   ].filter(Boolean);
-  // A very wide range runs off the top, or it would press the curve flat.
-  const highest = Math.max(...curve.map((point) => point.estimate));
-  const top = Math.max(REGRET_HEADROOM * highest, regret.likely_high ?? 0);
+  // A very wide range runs off the chart, or it would press the curve flat.
+  const estimates = points.map((point) => REGRET_HEADROOM * point.estimate);
+  const top = Math.max(...estimates, regret.likely_high ?? 0);
+  const bottom = Math.min(...estimates, regret.likely_low ?? 0);
+  const isCut = top > bottom && (regret.high > top || regret.low < bottom);
+  const lowest = Math.min(0, regret.likely_low ?? 0, ...bounded.map((point) => point.low));
   const layout = {
     xaxis: {
       title: { text: "Decisions", standoff: 4, font: { size: 12 } },
       ...wholeTicks(decisions),
     },
-    yaxis: { nticks: 6, ...(top > 0 && regret.high > top && { range: [0, top] }) },
+    yaxis: { nticks: 6, ...(isCut && { range: [Math.max(bottom, lowest), top] }) },
   };
   function tooltipAt(index) {
     const point = points[index];

@@ -63,6 +63,7 @@ export function codeCard() {
           ". ",
         ],
         experiment.sticky && "Replace visitor-42 with your own id for the visitor. ",
+        experiment.features.length > 0 && "Put each visitor's own values in the context. ",
         experiment.missing_reward === "ignore" &&
           "This experiment needs every outcome posted, zeros too.",
       ),

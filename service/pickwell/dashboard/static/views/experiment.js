@@ -13,6 +13,7 @@ import { campaignCard } from "./campaign.js";
 import { delaysCard, regretCard, trafficCard } from "./charts.js";
 import { codeCard } from "./code.js";
 import { figuresCard, setupCard } from "./details.js";
+import { featuresCard } from "./features.js";
 import { historyCard } from "./history.js";
 import { notices } from "./notices.js";
 import { badges, skeleton } from "./parts.js";
@@ -20,6 +21,7 @@ import { verdictCard } from "./verdict.js";
 
 export function experimentPage(name) {
   const [arms, code, history] = [armsCard(), codeCard(), historyCard(name)];
+  const features = featuresCard();
   let experiment, report, reportFailure;
 
   async function load() {
@@ -36,6 +38,7 @@ export function experimentPage(name) {
     if (!report) return reportFailure ? [] : skeleton();
     const top = [
       verdictCard(experiment, report, mayManage),
+      features.view(experiment, report, mayManage),
       arms.view(experiment, report, mayManage),
       campaignCard(experiment, report),
     ];

@@ -28,6 +28,10 @@ export const linkTo = (experiment) => `#/${new URLSearchParams({ experiment })}`
 /** A user's name for something, set apart so that right-to-left text cannot reorder a sentence. */
 export const named = (name) => h("bdi", name);
 
+/** Users' names, as in "a, b and c". */
+export const allNamed = (names) =>
+  names.map((name, place) => [place > 0 && (place < names.length - 1 ? ", " : " and "), named(name)]);
+
 const STATUSES = {
   active: "Running",
   paused: "Paused",

@@ -10,8 +10,16 @@ const TEXT_KEYS = ["headline", "title", "text", "label"];
 const quoted = (value) => JSON.stringify(value).replaceAll("<", "\\u003c");
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-const requestOf = ({ name, sticky }) =>
-  `{"experiment": ${quoted(name)}${sticky ? ', "subject": "visitor-42"' : ""}}`;
+function requestOf({ name, sticky, features }) {
+  const context = features.map(({ name, edges }) => `${quoted(name)}: ${edges?.[0] ?? '"VALUE"'}`);
+  const fields = [
+    `"experiment": ${quoted(name)}`,
+    sticky && '"subject": "visitor-42"',
+    context.length && `"context": {${context.join(", ")}}`,
+  ];
+  return `{${fields.filter(Boolean).join(", ")}}`;
+}
+
 const rewardOf = ({ reward_range: range }) => (range ? range[1] : 24.9);
 
 export function curl(experiment) {

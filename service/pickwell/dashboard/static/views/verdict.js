@@ -2,7 +2,7 @@
 
 import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
-import { mayStop } from "../lib/figures.js";
+import { decisiveFeatures, mayStop } from "../lib/figures.js";
 import { counted } from "../lib/format.js";
 import { hasRunOut, standbyArm, standbyArms, whyNotStandby } from "../lib/serving.js";
 import { beatenArms, retireBeatenArms } from "../forms/arm-status.js";
@@ -10,12 +10,13 @@ import { conclude } from "../forms/lifecycle.js";
 import { switchToProve } from "../forms/prove.js";
 import { answers } from "./answers.js";
 import { certainty, obstacle } from "./certainty.js";
-import { named } from "./parts.js";
+import { allNamed, named } from "./parts.js";
 
 const CURED_BY_PROVE = ["too_close", "needs_traffic", "not_comparable", "too_few_rewards"];
 
 /** The verdict's `headline` and its `tone`. */
-export function outlook(experiment, { verdict, decisions }) {
+export function outlook(experiment, report) {
+  const { verdict, decisions } = report;
   const { winner, leader, reason } = verdict;
   const says = (tone, ...headline) => ({ tone, headline });
   if (experiment.winner) {
@@ -27,6 +28,8 @@ export function outlook(experiment, { verdict, decisions }) {
       ? says("done", named(leader), winner ? " was the winner" : " led at the end")
       : says("idle", "It is over");
   }
+  const features = decisiveFeatures(report);
+  if (features.length) return says("won", "The best arm depends on ", allNamed(features));
   if (winner) return says("won", named(winner), " is the winner");
   if (verdict.safe_to_conclude) return says("won", named(leader), " is a safe bet");
   if (reason === "no_real_difference") return says("open", "The best arms are about equal");
@@ -75,6 +78,9 @@ function summary(experiment, { verdict, decisions }) {
     return "You can conclude. Another arm could still be better, but likely not by much.";
   }
   if (status === "paused") return "It counts no visitors until you resume it.";
+  if (verdict.reason === "depends_on_visitor") {
+    return "Each visitor mostly gets the arm that is best for those like them. Keep it running.";
+  }
   if (verdict.reason === "no_data" && !decisions) {
     return "Paste the code below into your app. This page fills in as decisions arrive.";
   }
@@ -92,6 +98,7 @@ function nextSteps(experiment, report) {
   const mayProve =
     experiment.status === "active" &&
     experiment.policy.type !== "prove" &&
+    !experiment.features.length &&
     CURED_BY_PROVE.includes(reason);
   return [
     mayProve && step("button", "prove", "Get proof sooner", switchToProve),

@@ -1,0 +1,136 @@
+// Which features matter, what they have earned, and a heat map of one feature's values by arm.
+
+import { changeButton } from "../lib/changes.js";
+import { h } from "../lib/dom.js";
+import { couldBeLuck, likelyRange } from "../lib/figures.js";
+import {
+  chance,
+  counted,
+  estimated,
+  isClickRange,
+  NONE,
+  signed,
+  signedRange,
+  unitsOf,
+} from "../lib/format.js";
+import { redraw } from "../lib/live.js";
+import { inOwnWords } from "../lib/messages.js";
+import { pickFeatures } from "../forms/features.js";
+import { card, colourOf, named, swatch } from "./parts.js";
+import { wideTable } from "./wide-table.js";
+
+export function featuresCard() {
+  const table = wideTable("value");
+  let chosen;
+
+  function featureButton({ name, matters, probability_matters: belief }, isShown) {
+    function onclick() {
+      chosen = name;
+      redraw();
+    }
+    return h(
+      "button",
+      { key: name, onclick, "aria-pressed": String(isShown) },
+      named(name),
+      h("span.badge", { class: matters && "active" }, matters ? "Matters" : "Not shown to matter"),
+      h("span.hint", `Chance that it matters: ${chance(belief)}`),
+    );
+  }
+
+  function view(experiment, report, mayManage) {
+    const { features } = report;
+    if (!features.length) return null;
+    const shown =
+      features.find(({ name }) => name === chosen) ??
+      features.find(({ matters }) => matters) ??
+      features[0];
+    return card(
+      "Features",
+      {
+        hint: "A feature matters when the arms compare differently from one of its values to another.",
+        tools: mayManage && changeButton("button", "Pick features", () => pickFeatures(experiment)),
+      },
+      h(
+        "div.features",
+        h(
+          "div",
+          earnings(experiment, report),
+          h(
+            "div.feature-list",
+            { role: "group", "aria-label": "Feature to show" },
+            features.map((feature) => featureButton(feature, feature === shown)),
+          ),
+        ),
+        h("div", heatMap(table, experiment, report, shown)),
+      ),
+    );
+  }
+
+  return { view };
+}
+
+function earnings({ reward_range: bounds }, { gain_from_features: gain, decisions }) {
+  const answer = (figure, detail) =>
+    h("dl", h("dt.hint", "What have they earned?"), h("dd.figure", figure), h("dd.hint", detail));
+  if (gain.estimate == null) return answer(NONE, inOwnWords(gain.reason));
+  const likely = likelyRange(gain)?.map((end) => end * decisions);
+  return answer(
+    [
+      signed(gain.estimate * decisions, estimated),
+      h("small", gain.estimate < 0 ? " " : " extra ", isClickRange(bounds) ? "rewards" : "reward"),
+      couldBeLuck(gain) && [" ", h("span.badge", "could be luck")],
+    ],
+    [
+      likely ? `Likely ${signedRange(...likely)}, compared` : "Compared",
+      " with showing everyone the best single arm from the start.",
+      gain.estimate < 0 && " Learning costs a little, even where no feature matters.",
+    ],
+  );
+}
+
+function heatMap(table, experiment, report, { name, values }) {
+  if (values.every(({ value }) => value === "")) {
+    return h("p.empty", h("span", "No decision has carried ", named(name), " in its context yet."));
+  }
+  const { meanName, mean } = unitsOf(experiment);
+  const retired = new Set(
+    experiment.arms.filter(({ status }) => status === "retired").map((arm) => arm.name),
+  );
+  const inUse = ({ arms }) => arms.filter((arm) => !retired.has(arm.name));
+  // One scale for all features, so that small differences do not look like large ones.
+  const heatOf = scaleFor(report.features.flatMap((feature) => feature.values.flatMap(inUse)));
+  const cell = ({ name: arm, estimate, pulls }, leader) =>
+    h(
+      "td",
+      { class: arm === leader && "leader", style: { "--heat": heatOf(estimate) } },
+      h("strong", mean(estimate), arm === leader && h("span.unseen", " (leads)")),
+      h("span", pulls ? counted(pulls, "decision") : "never shown"),
+    );
+  const cellsOf = (row) => [
+    h("th", { scope: "row" }, valueName(row.value)),
+    inUse(row).map((arm) => cell(arm, row.leader)),
+  ];
+  const arms = inUse(values[0]).map((arm) => [swatch(colourOf(report, arm.name)), named(arm.name)]);
+  return [
+    table("table.heat", `${meanName} by ${name} and arm`, [named(name), ...arms], values, cellsOf),
+    h(
+      "p.hint",
+      `${meanName}, as estimated for visitors with each value. More colour is better, and each `,
+      "row's leader is outlined. With few decisions, an estimate leans on the other rows.",
+    ),
+  ];
+}
+
+function valueName(value) {
+  if (value === null) return h("em", "All other values");
+  return value === "" ? h("em", "Not sent") : named(value);
+}
+
+/** Maps an estimate to [0, 1], on a scale that includes 0. */
+function scaleFor(cells) {
+  const [least, most] = cells.reduce(
+    ([low, high], { estimate }) => [Math.min(low, estimate), Math.max(high, estimate)],
+    [0, 0],
+  );
+  return (estimate) => (estimate == null ? 0 : (estimate - least) / (most - least || 1));
+}
