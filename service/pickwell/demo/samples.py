@@ -21,6 +21,8 @@ class Sample:
     audience: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     # These devices have rates of their own.
     rates_by_device: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # The share of each arm's purchases that is refunded.
+    refunds: Mapping[str, float] = field(default_factory=dict)
 
     def context(self) -> dict[str, Any]:
         return {
@@ -79,9 +81,12 @@ SAMPLES = (
             sticky=True,
             reward_range=None,
             repeat_rewards="sum",
+            reward_name="purchase",
+            metrics=[{"name": "refund", "guardrail": "lower_is_better"}],
             reward_window_seconds=600,
         ),
         rates=_OFFERS,
+        refunds={"No offer": 0.1, "10% off": 0.4, "Free gift": 0.05},
         peak_visitors_per_second=60,
         mean_delay_seconds=8,
     ),

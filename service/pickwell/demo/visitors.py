@@ -97,6 +97,9 @@ class _Crowd:
                 return
             reward = RewardRequest(decision_id=choice["decision_id"], reward=value)
             await self._decisions.rewarder.reward(reward)
+            if value and self._random.random() < sample.refunds.get(choice["arm"], 0):
+                refund = RewardRequest(decision_id=choice["decision_id"], metric="refund")
+                await self._decisions.rewarder.reward(refund)
 
     def _reward(self, experiment: ExperimentState) -> float:
         if experiment.reward_range == CLICK_RANGE:

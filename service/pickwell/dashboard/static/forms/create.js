@@ -4,6 +4,7 @@ import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { linkTo, scopeNote } from "../views/parts.js";
 import { input, percentInput, percentOf, radios } from "./fields.js";
+import { outcomeSection } from "./metrics.js";
 import { armNames, newArms } from "./new-arms.js";
 import { optionFields, optionsOf, silenceField, silenceOf } from "./options.js";
 import { newPlan } from "./plan.js";
@@ -14,7 +15,7 @@ const REWARDS = { click: {}, amount: { reward_range: null, repeat_rewards: "sum"
 
 /** `scope` is that of the signed-in key, if it has one. */
 export function createExperiment(scope) {
-  const [arms, plan] = [newArms(), newPlan()];
+  const [arms, plan, outcomes] = [newArms(), newPlan(), outcomeSection({})];
 
   const fields = (values, { loaded: policies, ...context }) => [
     input("name", "Name", {
@@ -40,6 +41,7 @@ export function createExperiment(scope) {
         }),
         optionFields({ ...START, arms: armNames(values).map((name) => ({ name })) }),
         silenceField(START),
+        outcomes.fields(values, context),
       ),
     ),
   ];
@@ -53,6 +55,7 @@ export function createExperiment(scope) {
       ...silenceOf(values),
       ...REWARDS[values.reward],
       ...optionsOf(values),
+      ...outcomes.read(values),
     });
     location.hash = linkTo(name);
     return `${name} is running.`;

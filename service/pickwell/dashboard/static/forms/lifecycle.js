@@ -4,7 +4,7 @@ import { get, pathOf } from "../lib/api.js";
 import { changeAtOnce } from "../lib/changes.js";
 import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { decisiveFeatures } from "../lib/figures.js";
+import { breachesOf, decisiveFeatures } from "../lib/figures.js";
 import { exactMoment } from "../lib/format.js";
 import { listAddress } from "../lib/list-place.js";
 import { activeArms, hasCap, servesNothing, standbyArm, standbyArms } from "../lib/serving.js";
@@ -57,9 +57,11 @@ function campaignNotes(experiment, chosen) {
 }
 
 /** What the verdict's leader does not tell of serving one arm to everyone. */
-function drawbacks(report) {
-  const features = decisiveFeatures(report);
+function drawbacks(report, arm) {
+  const [features, breaches] = [decisiveFeatures(report), breachesOf(report, arm)];
   return [
+    breaches.length > 0 &&
+      notice("warning", "This arm breaches a guardrail.", "It is worse on ", allNamed(breaches), "."),
     features.length > 0 &&
       notice(
         "warning",
@@ -80,7 +82,7 @@ export function conclude(experiment, report) {
       select("winner", "Arm to serve", { options, value: verdict.leader }),
       caution(values.winner, verdict),
       campaignNotes(experiment, values.winner),
-      report && drawbacks(report),
+      report && drawbacks(report, values.winner),
     ],
     async change(send, values) {
       await send("PATCH", pathOf(experiment.name), values);

@@ -1,5 +1,6 @@
 // The options that the forms for a new experiment, its settings and its reset share.
 
+import { h } from "../lib/dom.js";
 import { labelOf, valueOf } from "../lib/words.js";
 import {
   durationInput,
@@ -49,6 +50,13 @@ export const optionFields = (current) => [
     checked: current.sticky,
     hint: "Your app must then send the visitor's id with every request, or it is refused.",
   }),
+  h(
+    "div.if-sticky",
+    durationInput("sticky-time", labelOf("sticky_seconds"), {
+      value: current.sticky_seconds,
+      hint: "How long a visitor keeps their arm. Leave it empty for the reward window.",
+    }),
+  ),
   input("pass_query", labelOf("pass_query"), {
     value: current.pass_query?.join(", "),
     placeholder: "utm_*, gclid",
@@ -63,6 +71,8 @@ export const optionsOf = (values) => ({
   reward_window_seconds: Math.round(secondsOf(values, "window")),
   half_life_seconds: secondsOf(values, "half-life"),
   sticky: Boolean(values.sticky),
+  sticky_seconds:
+    values.sticky && values["sticky-time"] ? Math.round(secondsOf(values, "sticky-time")) : null,
   pass_query: values.pass_query.match(/[^\s,;&?="']+/g) ?? [],
   description: values.description,
 });

@@ -6,6 +6,7 @@ import { standbyArm } from "../lib/serving.js";
 import { named } from "../views/parts.js";
 import { featureSection } from "./features.js";
 import { changed } from "./fields.js";
+import { outcomeSection } from "./metrics.js";
 import { armSelect, optionFields, optionsOf } from "./options.js";
 import { policyFields, policyOf, readPolicies } from "./policy.js";
 
@@ -18,7 +19,7 @@ function defaultArmField(experiment, { default_arm: chosen = experiment.default_
 }
 
 export function editSettings(experiment) {
-  const sections = [featureSection(experiment)];
+  const sections = [featureSection(experiment), outcomeSection(experiment)];
 
   const settingsOf = (policies, values) => ({
     policy: policyOf(policies, values),

@@ -27,4 +27,10 @@ export const decisiveFeatures = ({ verdict, features }) =>
     ? features.filter(({ matters }) => matters).map(({ name }) => name)
     : [];
 
+/** The names of the metrics whose guardrail this arm breaches. */
+export const breachesOf = ({ metrics }, arm) =>
+  metrics
+    .filter(({ arms }) => arms.some(({ name, worse_than: other }) => name === arm && other))
+    .map(({ name }) => name);
+
 export const decisionsOf = ({ arms }) => arms.reduce((sum, arm) => sum + arm.pulls, 0);

@@ -31,6 +31,20 @@ function policyWithParameters(policy) {
 const featureWithEdges = ({ name, edges }) =>
   edges ? `${name} (cut at ${edges.map((edge) => exact(edge)).join("; ")})` : name;
 
+export const GUARDRAILS = { lower_is_better: "Warn if higher", higher_is_better: "Warn if lower" };
+
+const bounds = (range) => (range ? `From ${exact(range[0])} to ${exact(range[1])}` : "Any amount");
+
+export const metricRules = ({ range, repeat, missing }) =>
+  [bounds(range), repeat === "sum" && "added up", missing === "ignore" && "only where posted"]
+    .filter(Boolean)
+    .join(", ");
+
+function metricWithRules(metric) {
+  const rules = [metricRules(metric), GUARDRAILS[metric.guardrail]].filter(Boolean);
+  return `${metric.name} (${rules.join(", ").toLowerCase()})`;
+}
+
 const listOf = (write) => (items) => items.map(write).join(", ") || "None";
 
 const among = (words) => (value) => words[value] ?? String(value);
@@ -38,10 +52,7 @@ const among = (words) => (value) => words[value] ?? String(value);
 /** Each field's `label`, how to `write` a value, and what null means (`empty`). */
 const FIELDS = {
   policy: { write: policyWithParameters },
-  reward_range: {
-    write: ([low, high]) => `From ${exact(low)} to ${exact(high)}`,
-    empty: "Any amount",
-  },
+  reward_range: { write: bounds, empty: bounds(null) },
   missing_reward: {
     label: "No reward",
     write: among({ zero: "Counts as 0", ignore: "Is left out" }),
@@ -56,6 +67,8 @@ const FIELDS = {
     label: "Returning visitors",
     write: among({ true: "Keep their arm", false: "Get a new decision" }),
   },
+  sticky_seconds: { label: "Time with one arm", write: exactDuration, empty: "The reward window" },
+  metrics: { write: listOf(metricWithRules) },
   default_arm: { empty: "The first active arm" },
   features: { write: listOf(featureWithEdges) },
   tolerance: { write: exactPercent },

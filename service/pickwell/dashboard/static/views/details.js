@@ -21,7 +21,15 @@ const SETTINGS = [
   "sticky",
   "half_life_seconds",
 ];
-const SETTINGS_SHOWN_IF_SET = ["step_size", "initial_value", "pass_query", "features"];
+const SETTINGS_SHOWN_IF_SET = [
+  "sticky_seconds",
+  "features",
+  "reward_name",
+  "metrics",
+  "step_size",
+  "initial_value",
+  "pass_query",
+];
 
 export function figuresCard(report) {
   const { average_regret: average, hindsight_regret: hindsight, regret_bound: bound } = report;

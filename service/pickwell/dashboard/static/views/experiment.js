@@ -15,13 +15,14 @@ import { codeCard } from "./code.js";
 import { figuresCard, setupCard } from "./details.js";
 import { featuresCard } from "./features.js";
 import { historyCard } from "./history.js";
+import { metricsCard } from "./metrics.js";
 import { notices } from "./notices.js";
 import { badges, skeleton } from "./parts.js";
 import { verdictCard } from "./verdict.js";
 
 export function experimentPage(name) {
   const [arms, code, history] = [armsCard(), codeCard(), historyCard(name)];
-  const features = featuresCard();
+  const [features, metrics] = [featuresCard(), metricsCard()];
   let experiment, report, reportFailure;
 
   async function load() {
@@ -40,6 +41,7 @@ export function experimentPage(name) {
       verdictCard(experiment, report, mayManage),
       features.view(experiment, report, mayManage),
       arms.view(experiment, report, mayManage),
+      metrics.view(experiment, report),
       campaignCard(experiment, report),
     ];
     if (!report.decisions) return [top, code.view(experiment)];

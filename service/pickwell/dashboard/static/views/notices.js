@@ -11,6 +11,7 @@ const WARNINGS = {
   rewards_stopped: "Rewards have stopped.",
   only_successes: "Only successes are posted.",
   poor_policy_fit: "The policy is a poor fit.",
+  guardrail_breached: "A guardrail is breached.",
   many_choice_sets: "The arms on offer vary too much.",
   nothing_to_serve: "There will soon be nothing to serve.",
 };

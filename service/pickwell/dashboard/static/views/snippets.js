@@ -69,8 +69,10 @@ function showing(payloads) {
 
 function rewarding(experiment, hasLinks) {
   const link = hasLinks && "if (choice.click_url) slot.href = choice.click_url;";
-  if (!isClickRange(experiment.reward_range)) {
-    return [link, "// Hand choice.decision_id to your server, which posts the amount."];
+  const isClick = (experiment.reward_name ?? "click").toLowerCase() === "click";
+  if (!isClick || !isClickRange(experiment.reward_range)) {
+    const what = isClick ? "amount" : "reward";
+    return [link, `// Hand choice.decision_id to your server, which posts the ${what}.`];
   }
   const click = "slot.onclick = () => pickwell.reward(choice);";
   return hasLinks ? [`${link} // It counts the click.`, `else ${click}`] : [click];

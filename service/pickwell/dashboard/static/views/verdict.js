@@ -2,7 +2,7 @@
 
 import { changeButton } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
-import { decisiveFeatures, mayStop } from "../lib/figures.js";
+import { breachesOf, decisiveFeatures, mayStop } from "../lib/figures.js";
 import { counted } from "../lib/format.js";
 import { hasRunOut, standbyArm, standbyArms, whyNotStandby } from "../lib/serving.js";
 import { beatenArms, retireBeatenArms } from "../forms/arm-status.js";
@@ -30,6 +30,10 @@ export function outlook(experiment, report) {
   }
   const features = decisiveFeatures(report);
   if (features.length) return says("won", "The best arm depends on ", allNamed(features));
+  const breaches = breachesOf(report, leader);
+  if (breaches.length) {
+    return says("warning", named(leader), " leads, but is worse on ", allNamed(breaches));
+  }
   if (winner) return says("won", named(winner), " is the winner");
   if (verdict.safe_to_conclude) return says("won", named(leader), " is a safe bet");
   if (reason === "no_real_difference") return says("open", "The best arms are about equal");
@@ -55,7 +59,8 @@ export function verdictCard(experiment, report, mayManage) {
   );
 }
 
-function summary(experiment, { verdict, decisions }) {
+function summary(experiment, report) {
+  const { verdict, decisions } = report;
   const { winner, status, arms } = experiment;
   if (winner && winner !== standbyArm(experiment)?.name) {
     const why = whyNotStandby(arms.find((arm) => arm.name === winner));
@@ -69,6 +74,9 @@ function summary(experiment, { verdict, decisions }) {
   }
   if (hasRunOut(experiment)) {
     return "Every active arm has ended or reached its cap. To go on, move an end or raise a cap.";
+  }
+  if (breachesOf(report, verdict.leader).length) {
+    return "Pickwell learns from the reward alone. Weigh the metrics below before you conclude.";
   }
   if (mayStop({ verdict }) && !canServeLeader(experiment, verdict)) {
     return "To keep only this arm, pause the others. Concluding counts nothing, so it keeps no cap.";
@@ -93,7 +101,8 @@ const canServeLeader = (experiment, { leader }) =>
 function nextSteps(experiment, report) {
   const step = (selector, key, label, open) =>
     changeButton(selector, label, () => open(experiment, report), { key });
-  const { winner, reason } = report.verdict;
+  const { winner, leader, reason } = report.verdict;
+  const mayConclude = mayStop(report) && !breachesOf(report, leader).length;
   const beaten = winner ? 0 : beatenArms(experiment, report).length;
   const mayProve =
     experiment.status === "active" &&
@@ -103,7 +112,7 @@ function nextSteps(experiment, report) {
   return [
     mayProve && step("button", "prove", "Get proof sooner", switchToProve),
     beaten && step("button", "retire", `Retire ${counted(beaten, "beaten arm")}`, retireBeatenArms),
-    mayStop(report) &&
+    mayConclude &&
       canServeLeader(experiment, report.verdict) &&
       step("button.primary", "conclude", "Serve it to everyone", conclude),
   ].filter(Boolean);
