@@ -11,6 +11,7 @@ import { mayLook, signInPage } from "./forms/sign-in.js";
 import { experimentPage } from "./views/experiment.js";
 import { overviewPage } from "./views/overview.js";
 import { blank, notice, scopeNote, skeleton } from "./views/parts.js";
+import { visitorsPage } from "./views/visitors.js";
 
 const main = document.querySelector("main");
 let pagesOpened = 0;
@@ -21,6 +22,7 @@ let pagesOpened = 0;
  */
 function pageAt(hash) {
   const query = new URLSearchParams(hash.replace(/^#\/?/, ""));
+  if (query.has("visitors")) return visitorsPage();
   const name = query.get("experiment");
   return name ? experimentPage(name) : overviewPage(query);
 }
@@ -86,6 +88,7 @@ function navigation(me, isLost) {
   const themeLabel = `Switch to the ${otherTheme()} theme`;
   return [
     (me || isLost) && h("span.pulse", { class: isLost && "lost" }, isLost ? "Not live" : "Live"),
+    me && h("a", { href: "#/visitors" }, "Visitors"),
     h("a", { href: "docs" }, "API"),
     me?.key_name && [
       h("span.who", me.role === "admin" ? me.key_name : `${me.key_name} (read only)`),

@@ -27,13 +27,17 @@ async function fetchFile(name, format, signal) {
   return { file, behind: header === "unknown" ? null : Number(header) };
 }
 
+export function saveFile(file, name) {
+  const href = URL.createObjectURL(file);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_START_MS);
+}
+
 // A plain link cannot carry the key, so the file is fetched first.
 async function save(name, format, signal) {
   const { file, behind } = await fetchFile(name, format, signal);
   signal.throwIfAborted();
-  const href = URL.createObjectURL(file);
-  Object.assign(document.createElement("a"), { href, download: `${name}.${format}` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_START_MS);
+  saveFile(file, `${name}.${format}`);
   if (behind === 0) return;
   const cause = behind ? `the log is ${counted(behind, "event")} behind` : "Redis is away";
   const message = `Saved, but it may lack the latest events: ${cause}. Download it again later.`;

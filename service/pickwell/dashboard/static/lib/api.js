@@ -35,17 +35,18 @@ export function unanswered() {
   throw new Error("Pickwell does not answer.");
 }
 
-/** The response, or an Error fit to show, with the problem's `status` and `code`. */
+/** The response, or an Error fit to show, with the problem's `status`, `code` and `detail`. */
 export async function request(method, path, { body, key = storedKey(), signal, ifMatch } = {}) {
   const headers = key ? { authorization: `Bearer ${key}` } : {};
   if (ifMatch) headers["if-match"] = ifMatch;
-  const options = { method, headers, body: JSON.stringify(body), signal };
+  const content = body instanceof Blob ? body : JSON.stringify(body);
+  const options = { method, headers, body: content, signal };
   const response = await fetch(serviceUrl + path, options).catch(unanswered);
   if (response.ok) return response;
   const { status } = response;
   const { code, detail } = await response.json().catch(() => ({}));
   const message = inOwnWords(detail) ?? `The server answered ${status}.`;
-  throw Object.assign(new Error(message), { status, code });
+  throw Object.assign(new Error(message), { status, code, detail });
 }
 
 /** The JSON answer to a request, which is given up after a while or when `signal` says so. */

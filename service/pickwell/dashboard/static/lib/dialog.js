@@ -51,7 +51,7 @@ export async function openDialog({ load, fields, submit, ...form }) {
   const refresh = mountForm(dialog, {
     ...form,
     cancel: close,
-    isWaiting: () => isFresh,
+    isWaiting: () => isFresh || form.isWaiting?.(),
     fields: (values) => fields(values, context),
     submit: submit && ((values, first) => submit(values, { ...context, first }).then(close)),
   });

@@ -8,6 +8,7 @@ import { listAddress } from "../lib/list-place.js";
 import { standbyArms } from "../lib/serving.js";
 import { exportLog } from "../forms/export.js";
 import { conclude, setStatus } from "../forms/lifecycle.js";
+import { uploadOutcomes } from "../forms/upload.js";
 import { armsCard } from "./arms.js";
 import { campaignCard } from "./campaign.js";
 import { delaysCard, regretCard, trafficCard } from "./charts.js";
@@ -82,6 +83,8 @@ function heading(experiment, report, mayManage) {
       "div.buttons",
       h("button", { key: "export", onclick: () => exportLog(experiment) }, "Export"),
       mayManage && [
+        (experiment.reward_name || experiment.metrics.length > 0) &&
+          h("button", { key: "upload", onclick: () => uploadOutcomes(experiment) }, "Upload outcomes"),
         changeButton("button", verb, () => setStatus(experiment, next), { key: "status" }),
         status !== "concluded" &&
           standbyArms(experiment).length > 0 &&
