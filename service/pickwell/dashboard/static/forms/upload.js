@@ -34,7 +34,7 @@ async function post(body, query, signal) {
 }
 
 function queryOf({ name, reward_name: rewardName }, values) {
-  const metric = values.metric || rewardName;
+  const metric = values.metric || (values.everywhere && rewardName);
   const options = {
     experiment: !(values.everywhere && metric) && name,
     metric,
