@@ -48,6 +48,7 @@ _ADS = {
     "Brew guide": (0.03, "Brew better in five minutes", "Our short guide to a sweeter cup."),
 }
 _OFFERS = {"No offer": 0.08, "10% off": 0.11, "Free gift": 0.15}
+_SIGN_UPS = {"Email form": 0.12, "Text me a link": 0.03, "Watch the tour": 0.06}
 _HEADLINES = {
     "How to sleep better": 0.021,
     "Seven habits of good sleepers": 0.034,
@@ -105,11 +106,11 @@ SAMPLES = (
         _definition(
             "sample-sign-up",
             "Each device has its own best way to sign up. The browser makes no difference.",
-            ["Email form", "Text me a link", "Watch the tour"],
+            [{"name": name, "min_share": 0.05} for name in _SIGN_UPS],
             features=["device", "browser"],
             reward_window_seconds=600,
         ),
-        rates={"Email form": 0.12, "Text me a link": 0.03, "Watch the tour": 0.06},
+        rates=_SIGN_UPS,
         rates_by_device={
             "mobile": {"Email form": 0.04, "Text me a link": 0.14, "Watch the tour": 0.05},
             "tablet": {"Email form": 0.05, "Text me a link": 0.04, "Watch the tour": 0.13},

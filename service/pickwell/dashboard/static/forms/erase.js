@@ -11,7 +11,11 @@ const UNCERTAIN = "The erasure may be incomplete, and is safe to repeat.";
 
 export const eraseVisitors = (subjects, onerased) =>
   openDialog({
-    title: ["Erase ", subjects.length > 1 ? `${subjects.length} visitors` : named(subjects[0]), "?"],
+    title: [
+      "Erase ",
+      subjects.length > 1 ? `${subjects.length} visitors` : named(subjects[0]),
+      "?",
+    ],
     action: "Erase",
     danger: true,
     fields: () => [
@@ -20,7 +24,10 @@ export const eraseVisitors = (subjects, onerased) =>
         "Their id and context are removed from every decision, in all experiments that you can ",
         "manage. The counts and reports stay as they are. If they come back, they are new visitors.",
       ),
-      h("p", "This cannot be undone. Backups and files that you exported still hold what they had."),
+      h(
+        "p",
+        "This cannot be undone. Backups and files that you exported still hold what they had.",
+      ),
     ],
     async submit(_, { signal }) {
       const { items } = await call("POST", "/subjects/erase", { body: { subjects }, signal }).catch(

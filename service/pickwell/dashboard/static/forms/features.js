@@ -31,7 +31,9 @@ function featurePicker({ name, features }) {
 
   function keyFields({ name, edges, isFeature }, place, values) {
     const key = recent?.keys.find((each) => each.name === name);
-    const hint = key ? described(key, recent.decisions) : recent && "No recent decision carried it.";
+    const hint = key
+      ? described(key, recent.decisions)
+      : recent && "No recent decision carried it.";
     return [
       tick(`feature-${place}`, named(name), { checked: isFeature, hint }),
       values[`feature-${place}`] &&
@@ -92,7 +94,10 @@ function described({ decisions, distinct_values: distinct, examples, problem }, 
 
 /** A comma inside a number is refused, since 1,500 could be one edge or two. */
 function edgesOf(typed, name) {
-  const edges = typed.split(/,?\s+|;|,$/).filter(Boolean).map(Number);
+  const edges = typed
+    .split(/,?\s+|;|,$/)
+    .filter(Boolean)
+    .map(Number);
   if (!edges.every(Number.isFinite)) {
     throw new Error(
       `Cut “${name}” at numbers with a space between them and a point for decimals, as in 2.5 1000.`,

@@ -113,9 +113,17 @@ export function uploadOutcomes(experiment) {
         onchange: (event) => choose(event, context.refresh),
         unit: h("span.file-name", file && named(file.name)),
         hint: [
-          ["It needs the column ", h("code", "subject"), ", which is the visitor's id. It may have "],
+          [
+            "It needs the column ",
+            h("code", "subject"),
+            ", which is the visitor's id. It may have ",
+          ],
           ["metric", "value", "occurred_at", "id"].map((column) => [h("code", column), ", "]),
-          ["and ", h("code", "experiment"), ". Each row goes to its visitor's latest decision by then."],
+          [
+            "and ",
+            h("code", "experiment"),
+            ". Each row goes to its visitor's latest decision by then.",
+          ],
         ],
       }),
       h(

@@ -84,7 +84,11 @@ function heading(experiment, report, mayManage) {
       h("button", { key: "export", onclick: () => exportLog(experiment) }, "Export"),
       mayManage && [
         (experiment.reward_name || experiment.metrics.length > 0) &&
-          h("button", { key: "upload", onclick: () => uploadOutcomes(experiment) }, "Upload outcomes"),
+          h(
+            "button",
+            { key: "upload", onclick: () => uploadOutcomes(experiment) },
+            "Upload outcomes",
+          ),
         changeButton("button", verb, () => setStatus(experiment, next), { key: "status" }),
         status !== "concluded" &&
           standbyArms(experiment).length > 0 &&

@@ -126,11 +126,11 @@ function valueName(value) {
   return value === "" ? h("em", "Not sent") : named(value);
 }
 
-/** Maps an estimate to [0, 1], on a scale that includes 0. */
+/** Maps an estimate to [0, 1]. Estimates that are close together get about the same colour. */
 function scaleFor(cells) {
-  const [least, most] = cells.reduce(
-    ([low, high], { estimate }) => [Math.min(low, estimate), Math.max(high, estimate)],
-    [0, 0],
-  );
-  return (estimate) => (estimate == null ? 0 : (estimate - least) / (most - least || 1));
+  const estimates = cells.map(({ estimate }) => estimate).filter((each) => each != null);
+  const least = estimates.reduce((a, b) => Math.min(a, b), Infinity);
+  const most = estimates.reduce((a, b) => Math.max(a, b), -Infinity);
+  const span = Math.max(most - least, Math.abs(most) / 2) || 1;
+  return (estimate) => (estimate == null ? 0 : 1 - (most - estimate) / span);
 }

@@ -44,7 +44,10 @@ export function metricsCard() {
     const arms = experiment.arms.toSorted(
       (a, b) => breaches(b) - breaches(a) || isRetired(a) - isRetired(b),
     );
-    const headings = columns.map(({ name, note }) => [h("strong", named(name)), note && h("p", note)]);
+    const headings = columns.map(({ name, note }) => [
+      h("strong", named(name)),
+      note && h("p", note),
+    ]);
     const cellsOf = ({ name, status }) => [
       h(
         "th",
@@ -76,11 +79,19 @@ function cell(bounds, figures) {
     { class: other && "breach" },
     h("strong", units.mean(mean)),
     h("span.hint", low == null || high == null ? "too early to tell" : units.meanRange(low, high)),
-    h("span.hint", isCounted ? counted(count, "time") : `${amount(total)} from ${counted(count, "decision")}`),
+    h(
+      "span.hint",
+      isCounted ? counted(count, "time") : `${amount(total)} from ${counted(count, "decision")}`,
+    ),
     other && h("span.caution", "Worse than ", named(other)),
   );
 }
 
 const lateValues = ({ name, late }) =>
   late > 0 &&
-  h("p.hint", `${counted(late, "value")} of `, named(name), " came after the window, too late to count.");
+  h(
+    "p.hint",
+    `${counted(late, "value")} of `,
+    named(name),
+    " came after the window, too late to count.",
+  );

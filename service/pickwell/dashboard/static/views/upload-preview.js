@@ -9,7 +9,11 @@ const STATUSES = {
   duplicate: ["Already counted", "Sent before, or their decision keeps only its first value."],
   late: ["Too late", "They happened after the reward window. They are logged, but not counted."],
   unmatched: ["No decision", "These visitors had not been shown an arm by then."],
-  refused: ["Cannot be used", "Mend them and upload the file again."],
+  // A row with no id and no time is known only by its file, so in a mended file it would count again.
+  refused: [
+    "Cannot be used",
+    "Mend them before you import, or send them later in a file of their own.",
+  ],
 };
 
 export const unusedRows = (result) =>
@@ -18,7 +22,9 @@ export const unusedRows = (result) =>
 /** The service's words name the file's own columns, so only those for options are changed. */
 const forTheForm = (detail) =>
   detail
-    .replace(/et (?:date_order|decimal_mark) to \w+ or \w+/, "ay below which it is")
+    .replace(/et (?:date_order|decimal_mark) [^.]+/, "ay below which it is")
+    .replace("neither the reward_name", "neither the reward")
+    .replace(/ Nothing was imported\.$/, "")
     .replace("set timezone", "pick its time zone above");
 
 export function refusalOf({ status, detail, message }) {
@@ -44,7 +50,9 @@ export function previewOf(result) {
       h(
         "ol.problems",
         { tabindex: 0, "aria-label": "Problem rows" },
-        problems.map(({ row, detail }) => h("li", h("strong", `Row ${row}`), named(forTheForm(detail)))),
+        problems.map(({ row, detail }) =>
+          h("li", h("strong", `Row ${row}`), named(forTheForm(detail))),
+        ),
       ),
     unexplained > 0 && h("p.hint", `${counted(unexplained, "more row")} could not be listed.`),
     ignored.length > 0 && h("p.hint", "Columns that are not read: ", allNamed(ignored), "."),

@@ -1,4 +1,4 @@
-// Looking visitors up by their ids, which stay out of the address and so out of the browser's history.
+// Looking visitors up. Their ids stay out of the address, and so out of the browser's history.
 
 import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -92,7 +92,11 @@ export function visitorsPage() {
           ids.length > 1 && eraseButton(`Erase all ${ids.length}`, ids),
         ),
       ),
-      h("div", { role: "alert", hidden: !failure }, failure && notice("failure", "The lookup failed.", failure.message)),
+      h(
+        "div",
+        { role: "alert", hidden: !failure },
+        failure && notice("failure", "The lookup failed.", failure.message),
+      ),
       found.map(({ record, table }) =>
         visitorCard(record, table, eraseButton("Erase", [record.subject])),
       ),
@@ -110,10 +114,21 @@ function visitorCard(record, table, eraseButton) {
     subject,
     {
       hint: isKnown ? `${counted(total, "decision")} in the log.` : "No decision has this id.",
-      tools: h("div.buttons", isKnown && h("button", { onclick: download }, "Download"), eraseButton),
+      tools: h(
+        "div.buttons",
+        isKnown && h("button", { onclick: download }, "Download"),
+        eraseButton,
+      ),
     },
     assignments.map(({ experiment, arm, until }) =>
-      h("p", "Keeps ", h("strong", named(arm)), " in ", named(experiment), ` until ${moment(until)}.`),
+      h(
+        "p",
+        "Keeps ",
+        h("strong", named(arm)),
+        " in ",
+        named(experiment),
+        ` until ${moment(until)}.`,
+      ),
     ),
     decisions.length > 0 && table("table.decisions", "Decisions", COLUMNS, decisions, cellsOf),
   );
@@ -121,7 +136,9 @@ function visitorCard(record, table, eraseButton) {
 
 function cellsOf({ decided_at: time, experiment, arm, rewards, metrics, context }) {
   const outcomes = [{ name: "Reward", values: rewards }, ...metrics].flatMap(({ name, values }) =>
-    values.map(({ value, late }) => h("p", named(name), `: ${exact(value)}`, late && " (too late)")),
+    values.map(({ value, late }) =>
+      h("p", named(name), `: ${exact(value)}`, late && " (too late)"),
+    ),
   );
   return [
     h("th", { scope: "row" }, moment(time)),

@@ -21,8 +21,17 @@ export function wideTable(noun) {
       { key: label, tabindex: 0, role: "group", "aria-label": label },
       h(
         selector,
-        h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))),
-        h("tbody", (showsAll ? rows : rows.slice(0, FIRST_ROWS)).map((row) => h("tr", cellsOf(row)))),
+        h(
+          "thead",
+          h(
+            "tr",
+            headings.map((heading) => h("th", { scope: "col" }, heading)),
+          ),
+        ),
+        h(
+          "tbody",
+          (showsAll ? rows : rows.slice(0, FIRST_ROWS)).map((row) => h("tr", cellsOf(row))),
+        ),
       ),
     ),
     rows.length > FIRST_ROWS &&
