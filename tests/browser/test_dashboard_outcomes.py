@@ -10,7 +10,6 @@ from tests.support.browsing import (
     assert_fits_a_phone,
     button,
     create,
-    make_key,
     open_experiment,
     region,
     submit,
@@ -152,12 +151,14 @@ def test_a_reader_may_look_up_but_neither_erase_nor_upload(page):
         with service.client() as client:
             create(client, "shop", ["red"], **SHOP)
             choose(client, "shop", "17")
-        key = make_key(service, "reader")
+        made = service.run("keys", "create", "board", "--role", "reader", "--experiments", "shop")
+        key = made.stdout.strip()
         page.add_init_script(f"sessionStorage.setItem('pickwell.key', {json.dumps(key)})")
         open_experiment(page, service, "shop")
         expect(region(page, "Metrics")).to_be_visible()
         expect(button(page, "Upload outcomes")).to_have_count(0)
         page.get_by_role("link", name="Visitors").click()
+        expect(page.locator(".notice")).to_contain_text("Other experiments may hold more.")
         look_up(page, "17", "18")
         expect(region(page, "17")).to_contain_text("1 decision in the log.")
         expect(page.get_by_role("button", name="Erase")).to_have_count(0)

@@ -8,7 +8,7 @@ import { redraw } from "../lib/live.js";
 import { eraseVisitors } from "../forms/erase.js";
 import { saveFile } from "../forms/export.js";
 import { textArea } from "../forms/fields.js";
-import { card, named, notice } from "./parts.js";
+import { card, named, notice, scopeNote } from "./parts.js";
 import { wideTable } from "./wide-table.js";
 
 const MOST_IDS = 100;
@@ -54,7 +54,7 @@ export function visitorsPage() {
     find(idsIn(event.target.elements.ids.value));
   }
 
-  function view(mayManage) {
+  function view(mayManage, scope) {
     const { found = [], failure } = search;
     const isBusy = !search.found && !failure;
     const ids = found.map(({ record }) => record.subject);
@@ -75,6 +75,7 @@ export function visitorsPage() {
           h("p.hint", `See ${mayManage ? "or erase " : ""}what Pickwell holds about a person.`),
         ),
       ),
+      scope && notice("info", "Other experiments may hold more.", scopeNote(scope)),
       h(
         "form.card.fields",
         { onsubmit },
