@@ -102,8 +102,9 @@ export function regretCard(experiment, { curve, regret, decisions }) {
   ].filter(Boolean);
   // A very wide range runs off the chart, or it would press the curve flat.
   const estimates = points.map((point) => REGRET_HEADROOM * point.estimate);
-  const top = Math.max(...estimates, regret.likely_high ?? 0);
   const bottom = Math.min(...estimates, regret.likely_low ?? 0);
+  // A curve that is all below 0 leaves room to see whether its range reaches above.
+  const top = Math.max(...estimates, regret.likely_high ?? 0, -bottom / 10);
   const isCut = top > bottom && (regret.high > top || regret.low < bottom);
   const lowest = Math.min(0, regret.likely_low ?? 0, ...bounded.map((point) => point.low));
   const layout = {
