@@ -40,6 +40,7 @@ class Shifting:
     doubles: bool = False  # Halfway, all rates do.
     by_pair: bool = False  # The base rate also depends on both features together.
     flips: bool = False  # Each device doubles another arm.
+    floor: float = 0.0
 
     def visitors(self, rng):
         progress = np.linspace(0, 1, DECISIONS)
@@ -56,8 +57,9 @@ class Shifting:
 REPORTS = {
     "equal": Shifting((1, 1)),
     "equal-four-arms": Shifting((1, 1, 1, 1)),
-    "equal-doubling-pair": Shifting((1, 1), doubles=True, by_pair=True),
-    "winner": Shifting((1, 0.6)),
+    "equal-doubling": Shifting((1, 1), doubles=True),
+    "equal-pair": Shifting((1, 1), by_pair=True),
+    "winner": Shifting((1, 0.6), floor=0.1),
     "flip": Shifting((1, 1, 1), flips=True),
 }
 LOGS = {
@@ -98,7 +100,7 @@ def outcomes_of(simulation):
 def reported(case, seed):
     """What the report said at any look, and whether its ranges held at the last."""
     visitors = case.visitors(np.random.default_rng([seed, 0]))
-    simulation, said = FeatureSimulation(visitors=visitors, seed=seed), set()
+    simulation, said = FeatureSimulation(visitors=visitors, seed=seed, floors=case.floor), set()
     active = np.ones(len(case.factors), bool)
     for _ in simulation.play(BATCH):
         if not (fit := simulation.fit):
@@ -113,6 +115,11 @@ def reported(case, seed):
         if Standing(ArmMeans(outcomes), active).has_winner:
             said.add("plain winner")
 
+    said |= {
+        f"{f.name} at last"
+        for f, e in zip(visitors.features, fit.effects, strict=True)
+        if e.matters
+    }
     earned = visitors.means[np.arange(DECISIONS), simulation.arms].sum()
     truth = visitors.means.sum(0).max() - earned
     regret = matching(means).taken_from(figures.RegretCurve(means, Likely(means)).total.figure())
@@ -162,7 +169,15 @@ def main():
     def chosen(cases):
         return {name: case for name, case in cases.items() if name in (options.case or cases)}
 
-    columns = ("winner", "plain winner", "device", "browser", "held", "likely held")
+    columns = (
+        "winner",
+        "plain winner",
+        "device",
+        "device at last",
+        "browser",
+        "held",
+        "likely held",
+    )
     print_head("case", *columns)
     for name, case in chosen(REPORTS).items():
         counts = Counter(said for seed in seeds for said in reported(case, seed))

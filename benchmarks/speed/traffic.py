@@ -23,6 +23,7 @@ SPREADS = {"even": np.ones_like, "Zipf": np.reciprocal}
 
 _BODIES = 30_000
 _BATCH = 100
+_MODELLED = 0.9
 _CONTEXTS = {
     "device": ["mobile", "desktop", "tablet"],
     "country": ["US", "DE", "GB", "FR", "IN", "BR", "JP", "CA"],
@@ -132,7 +133,25 @@ def site(
         [worker], [writer] = map(rig.service.pids, ("worker", "writer"))
         pids = {"worker": worker, "Redis": redis.pid, "writer": writer}
         pids |= {"PostgreSQL": postgres.pid} if postgres else {}
-        yield Site(rig, Visitors(names, variant), pids)
+        ready = Site(rig, Visitors(names, variant), pids)
+        if variant.experiment.get("features"):
+            _serve_until_modelled(ready, redis, names)
+        yield ready
+
+
+def _serve_until_modelled(site: Site, redis: RedisServer, names: list[str]) -> None:
+    """An experiment without a model serves the pooled vector, which would flatter the figure."""
+
+    def is_modelled() -> bool:
+        site.measure("even", connections=64, seconds=2)
+        with redis.client() as client:
+            keys = client.scan_iter("*:experiment:*", count=100_000)
+            return sum(client.hexists(key, "model") for key in keys) >= _MODELLED * len(names)
+
+    wait_until(is_modelled, "the models", seconds=300)
+    for name in names:  # A change makes the worker read the model now, and not within a minute.
+        changed = site.rig.client.patch(f"/experiments/{name}", json={"description": "modelled"})
+        changed.raise_for_status()
 
 
 def _has_a_past(rig: Rig, name: str) -> bool:

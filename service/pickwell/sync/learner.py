@@ -126,7 +126,13 @@ class Learner:
             if not (progress and stored and experiment):
                 return
             slots = count_more(connection, experiment, stored, progress.logged)
-            model = self._model(connection, experiment, stored.counts) if slots else None
+            if not slots:
+                model = None
+            elif 2 * stored.covered.decisions < progress.logged.decisions:
+                # The start of a long log says little of today, so the model stays for now.
+                model = feature_counts.read_model(connection, generation)
+            else:
+                model = self._model(connection, experiment, stored.counts)
         row = feature_counts.as_row(stored, model)
 
         with self._stores.database.write() as connection:
