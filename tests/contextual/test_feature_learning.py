@@ -89,3 +89,16 @@ def test_an_even_log_shows_what_features_would_have_gained():
 def test_a_greedy_log_cannot_tell():
     evaluation, _ = evaluated(Greedy())
     assert evaluation.gain is None and "explored too little" in evaluation.reason
+
+
+def test_a_base_rate_that_moves_is_not_taken_for_an_effect():
+    """The second arm joins as all rates triple, and is as good as the first."""
+    codes = np.random.default_rng(1).integers(2, size=(1, 20_000))
+    rates = np.array([0.03, 0.1])[codes[0]] * np.repeat([1, 3], 10_000)
+    visitors = Visitors.numbered(["device"], codes, np.c_[rates, rates])
+    simulation = FeatureSimulation(
+        visitors=visitors, seed=1, floors=0.5, joins=np.array([0, 10_000])
+    )
+    simulation.finish(1000)
+    # The plain means are 0.108 and 0.195. The standard error of these is about 0.004.
+    assert Audiences(simulation.fit).for_everyone == pytest.approx([0.13, 0.13], abs=0.018)

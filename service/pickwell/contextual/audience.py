@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pickwell.contextual.fit import BASE_VARIANCE, Fit
+from pickwell.contextual.fit import Fit
 from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.cells import ratio
 
@@ -31,12 +31,12 @@ class Audiences:
 
     @cached_property
     def for_own(self) -> Floats:
-        """Each arm's mean among the visitors that it was shown to."""
+        """Each arm's mean among the visitors that it was shown to, and at those times."""
         arms = len(self._fit.arms)
         earned = self._weights * self._means[np.arange(len(self._served)), self._served]
         weight = np.bincount(self._served, self._weights, arms).astype(float)
         totals = np.bincount(self._served, earned, arms).astype(float)
-        return np.where(weight > 0, ratio(totals, weight), self.for_everyone)
+        return np.where(weight > 0, self._fit.level * ratio(totals, weight), self.for_everyone)
 
     def by_value(self, feature: int) -> Floats:
         """By slot: each arm's mean, had it been shown to all with that value. NaN if none had."""
@@ -60,7 +60,7 @@ class Audiences:
         for effects, table in zip(self._fit.effects, self._fit.tables, strict=True):
             everyone = ratio(table.tried.sum(1, keepdims=True), table.tried.sum())
             apart = everyone - ratio(table.settled, table.settled.sum(0))
-            of_base = 1 / (effects.information.sum(1, keepdims=True) + 1 / BASE_VARIANCE)
+            of_base = 1 / (effects.information.sum(1, keepdims=True) + 1 / effects.base_variance)
             doubt += (apart**2 * (effects.variance_at(effects.information) + of_base)).sum(0)
         slopes: Floats = self._weights @ self._slopes / self._weights.sum()
         return doubt * slopes**2

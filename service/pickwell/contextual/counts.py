@@ -56,6 +56,8 @@ class Table:
     total: Floats
     squares: Floats
     nonzero: Floats
+    settled_by_period: Floats  # with periods as a first axis
+    total_by_period: Floats  # of all slots and arms together
 
 
 @dataclass(kw_only=True)
@@ -153,15 +155,19 @@ class Counts:
             if rules.silence_is_zero:
                 settled = np.maximum(sums_due[PULLS], sums[REWARDS])
                 tried = np.maximum(sums[PULLS], settled)
+                settled_by_period = due[:, None, None] * by_period[:, PULLS]
             else:
                 settled = sums[REWARDS]
                 tried = settled + np.maximum(sums_waiting[PULLS] - sums_waiting[REWARDS], 0)
+                settled_by_period = fading[:, None, None] * by_period[:, REWARDS]
             return Table(
                 tried=tried,
                 settled=settled,
                 total=sums[TOTAL],
                 squares=sums[SQUARES],
                 nonzero=sums[NONZERO],
+                settled_by_period=settled_by_period,
+                total_by_period=fading * by_period[:, TOTAL].sum((1, 2)),
             )
 
         return [table(by_period) for by_period in self.sums]

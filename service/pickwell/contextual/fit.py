@@ -9,12 +9,14 @@ itself be 0. The data therefore switch an irrelevant feature off.
 Features are refitted in turn, each by one Newton step with the others held still.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from pickwell.contextual.counts import Counts, Table
+from pickwell.contextual.drift import levelled
 from pickwell.contextual.scale import Scale, scale_of
 from pickwell.statistics.arrays import Floats, Ints
 from pickwell.statistics.cells import ratio
@@ -25,8 +27,11 @@ from pickwell.statistics.evidence import Evidence
 DEVIATIONS = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2])
 _PRIOR = np.array([0.5, 0.09, 0.09, 0.1, 0.1, 0.08, 0.04])
 PRIOR_CHANCE_OF_EFFECT = float(1 - _PRIOR[0])
+# Features learn from each other which deviations are common. The prior counts as this many.
+_PRIOR_FEATURES = 3.0
 _VARIANCES = DEVIATIONS[:, None, None] ** 2
-BASE_VARIANCE = 0.25
+# The variance between a feature's bases is guessed at this, with the weight of this many values.
+_BASE_VARIANCE, _PRIOR_VALUES = 0.25, 1.0
 # The variance between arms is guessed at this, with the weight of this many arms known exactly.
 _ARM_VARIANCE, _PRIOR_ARMS = 1 / 7, 3.0
 
@@ -45,7 +50,8 @@ class Effects:
 
     base: Floats
     interaction: Floats
-    belief: Floats  # the chance of each of `DEVIATIONS`
+    likelihood: Floats  # of each of `DEVIATIONS`, up to a factor
+    belief: Floats  # the chance of each
     disagreement: Floats  # the variance of an arm's score between those deviations
     information: Floats  # the precision that the outcomes give a score
     expected_information: Floats  # the same, once pulls that are waiting have their outcomes
@@ -55,6 +61,7 @@ class Effects:
         return cls(
             base=np.zeros((shape[0], 1)),
             interaction=np.zeros(shape),
+            likelihood=np.ones(len(DEVIATIONS)),
             belief=_PRIOR,
             disagreement=np.zeros(shape),
             information=np.zeros(shape),
@@ -63,12 +70,23 @@ class Effects:
 
     @property
     def chance_of_effect(self) -> float:
-        """That arms compare differently from one value to another."""
-        return float(1 - self.belief[0])
+        """That arms compare differently by value, on this feature's evidence alone."""
+        return float(1 - _PRIOR[0] * self.likelihood[0] / (_PRIOR @ self.likelihood))
 
     @property
     def matters(self) -> bool:
         return self.chance_of_effect >= _CHANCE_TO_MATTER
+
+    @property
+    def base_variance(self) -> float:
+        """Between values. Were it too small, interactions would pass for the rest of the bases."""
+        information = self.information.sum(1, keepdims=True)
+        known = information / (information + 1 / _BASE_VARIANCE)
+        scatter = float((self.base**2).sum())
+        return max(
+            _BASE_VARIANCE,
+            (_PRIOR_VALUES * _BASE_VARIANCE + scatter) / (_PRIOR_VALUES + float(known.sum())),
+        )
 
     def variance_at(self, information: Floats) -> Floats:
         """Of each interaction."""
@@ -84,6 +102,7 @@ class Start:
     events: float
     arm: Floats
     between_arms: float
+    common: Floats
     effects: list[tuple[Floats, Floats]]  # each feature's base and interaction
 
     @property
@@ -93,7 +112,7 @@ class Start:
 
 
 class Fit:
-    """Arms are the columns of the counts."""
+    """Arms are the columns of the counts. `level` is the base rate when each was served."""
 
     def __init__(
         self, counts: Counts, tables: list[Table], scale: Scale, earlier: Start | None
@@ -102,6 +121,7 @@ class Fit:
         self.arms = counts.arms
         self.arm = np.zeros(len(self.arms))
         self.between_arms = _ARM_VARIANCE
+        self.common = _PRIOR  # how common each deviation is among these features
         self.effects = [Effects.none(table.total.shape) for table in tables]
         sweeps = _SWEEPS_FROM_NOTHING
         self._of = (counts.features, tuple(self.arms), type(scale))
@@ -117,9 +137,13 @@ class Fit:
         scores = self.scores(np.array(slots), columns)
         for _ in range(sweeps):
             before = scores
-            for effects, sample in zip(self.effects, samples, strict=True):
-                scores = scores + self._refit(effects, sample, scores).ravel()[sample.places]
+            parts = [effects.base + effects.interaction for effects in self.effects]
+            steady, self.level = levelled(tables, scale, self.arm, parts)
+            for effects, table, sample in zip(self.effects, steady, samples, strict=True):
+                scores = scores + self._refit(effects, table, sample, scores).ravel()[sample.places]
             self._refit_between_arms()
+            beliefs = sum(effects.belief for effects in self.effects)
+            self.common = (_PRIOR_FEATURES * _PRIOR + beliefs) / (_PRIOR_FEATURES + len(tables))
             if np.abs(scores - before).max(initial=0) < _SETTLED_STEP:
                 break
 
@@ -153,18 +177,19 @@ class Fit:
             events=self.events,
             arm=self.arm,
             between_arms=self.between_arms,
+            common=self.common,
             effects=[(effects.base, effects.interaction) for effects in self.effects],
         )
 
     def _start_from(self, earlier: Start) -> None:
-        self.arm, self.between_arms = earlier.arm, earlier.between_arms
+        self.arm, self.between_arms, self.common = earlier.arm, earlier.between_arms, earlier.common
         for effects, (base, interaction) in zip(self.effects, earlier.effects, strict=True):
             effects.base[: len(base)] = base
             effects.interaction[: len(base)] = interaction
 
-    def _refit(self, effects: Effects, sample: "_Sample", scores: Floats) -> Floats:
+    def _refit(self, effects: Effects, table: Table, sample: "_Sample", scores: Floats) -> Floats:
         """Move the arms and one feature's effects. Returns the change of each slot and arm."""
-        table, dispersion = sample.table, self.scale.dispersion
+        dispersion = self.scale.dispersion
         own = self.arm + effects.base + effects.interaction
         mean, slope = map(sample.average, self.scale.at(scores))
         # A sampled mix leaves the other features' part of each score a little uncertain.
@@ -174,9 +199,13 @@ class Fit:
         effects.expected_information = trust * table.tried * slope / dispersion
         surprise = trust * (table.total - table.settled * mean) / dispersion
 
-        effects.belief, arms, bases, interactions = _posterior(
-            effects.information, effects.information * own + surprise, self.between_arms
+        effects.likelihood, arms, bases, interactions = _posterior(
+            effects.information,
+            effects.information * own + surprise,
+            self.between_arms,
+            effects.base_variance,
         )
+        effects.belief = self.common * effects.likelihood / (self.common @ effects.likelihood)
         arm, base, interaction = (_averaged(effects.belief, x) for x in (arms, bases, interactions))
         apart = arms[:, None] + interactions - (arm + interaction)
         effects.disagreement = _averaged(effects.belief, apart * apart)
@@ -200,7 +229,7 @@ class _Sample:
     """The cells of the mix, grouped by one feature's slot and the arm."""
 
     def __init__(self, counts: Counts, table: Table, places: Ints) -> None:
-        self.table, self.places = table, places
+        self._shape, self.places = table.total.shape, places
         self._weights = counts.mix.weights
         weight = self._summed(self._weights)
         self.is_present = weight > 0
@@ -217,14 +246,14 @@ class _Sample:
         return self._noise * float((scores - own.take(self.places)).var())
 
     def _summed(self, by_cell: Floats) -> Floats:
-        sums = np.bincount(self.places, by_cell, self.table.total.size)
-        return np.asarray(sums, np.float64).reshape(self.table.total.shape)
+        sums = np.bincount(self.places, by_cell, math.prod(self._shape))
+        return np.asarray(sums, np.float64).reshape(self._shape)
 
 
 def _posterior(
-    information: Floats, weighted: Floats, between_arms: float
+    information: Floats, weighted: Floats, between_arms: float, base_variance: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """For each deviation: its chance, and the most likely arms, bases and interactions under it.
+    """For each deviation: its likelihood, and the likeliest arms, bases and interactions.
 
     Each slot and arm has a normal observation with precision `information`, and `weighted` is the
     product of the two. Interactions are integrated out first, then bases, then arms.
@@ -233,7 +262,7 @@ def _posterior(
     shrinking = 1 / (1 + _VARIANCES * information)
     precision, evidence = information * shrinking, weighted * shrinking
 
-    base_precision = precision.sum(2, keepdims=True) + 1 / BASE_VARIANCE
+    base_precision = precision.sum(2, keepdims=True) + 1 / base_variance
     base_evidence = evidence.sum(2, keepdims=True)
     through_base = precision / base_precision
 
@@ -253,8 +282,8 @@ def _posterior(
         + np.vecdot(arm_evidence, arms[..., 0])
         - np.linalg.slogdet(arm_precision)[1]
     )
-    belief = _PRIOR * np.exp((twice_log_likelihood - twice_log_likelihood.max()) / 2)
-    return belief / belief.sum(), arms[..., 0], bases, interactions
+    likelihood = np.exp((twice_log_likelihood - twice_log_likelihood.max()) / 2)
+    return likelihood, arms[..., 0], bases, interactions
 
 
 def _averaged(belief: Floats, by_deviation: Floats) -> Floats:

@@ -30,7 +30,7 @@ _PRIOR_RELIANCE = 0.15
 # An arm's share falls by e for each this many standard errors that its bound is behind.
 _SOFTNESS = 0.1
 # This over the root of the events is split evenly, so that no probability is 0.
-_EVEN_SHARE = 0.3
+_EVEN_SHARE = 0.1
 _TYPICAL_VISITORS = 100
 
 
@@ -50,7 +50,7 @@ class Model:
         """None while visitors do not seem to differ: the pooled vector then serves them best."""
         if fit is None:
             return None
-        chances = [effects.chance_of_effect for effects in fit.effects]
+        chances = [1 - effects.belief[0] for effects in fit.effects]
         used = [index for index, chance in enumerate(chances) if chance >= _LEAST_CHANCE]
         if not used:
             return None
