@@ -196,7 +196,8 @@ def counted_stops(case, runs, seed, forecasts=0):
         for run in going[going < forecasts] if done in _FORECAST_AT else ():
             n, s = pulls[run], clicks[run]
             now = Measured(count=n, total=s, scatter=scatter(n, s, s), nonzero=s)
-            stops.forecasts.append((run, done, outcomes_needed(experiment, now) or np.inf))
+            needed = outcomes_needed(experiment, now, experiment.active)
+            stops.forecasts.append((run, done, needed or np.inf))
     return stops
 
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.api.calls import problem, together
+from tests.support.waiting import wait_until
 
 PAST, FUTURE = "2001-01-01T00:00:00Z", "2101-01-01T00:00:00Z"
 THRICE_A_DAY = {"pulls": 3, "seconds": 86_400}
@@ -71,6 +72,8 @@ def test_a_default_arm_or_a_winner_that_has_ended_gives_way(trial):
         ({"starts_at": "2027-03-01T09:00:00"}, "ambiguous"),
         ({"ends_at": "2027-03-01"}, "ambiguous"),
         ({"ends_at": 20270301}, "a date and a time"),
+        ({"ends_at": "20270301.5"}, "a date and a time"),
+        ({"ends_at": "01/03/2027 09:00 +01:00"}, "a date and a time"),
         ({"ends_at": "0001-01-01T00:00:00+02:00"}, "years"),
         ({"starts_at": FUTURE, "ends_at": PAST}, "after its starts_at"),
         ({"max_pulls": True}, "max_pulls"),
@@ -84,9 +87,25 @@ def test_an_unclear_flight_or_cap_is_refused(trial, fields, cause):
     assert one.state()["version"] == 1
 
 
-def test_a_time_is_kept_in_utc_whatever_its_offset(trial):
-    one = trial([arm("a", starts_at=" 2027-03-01 09:00+01:00 ")])
-    assert one.per_arm("starts_at") == {"a": "2027-03-01T08:00:00Z"}
+def test_a_time_is_kept_in_utc_however_it_is_written(trial):
+    times = [
+        " 2027-03-01 09:00+01:00 ",
+        "2027-03-01 09:00:00+01",  # PostgreSQL
+        "2027-03-01 09:00:00 +0100",  # Ruby, git
+        "2027-03-01T08:00:00.000Z",  # JavaScript
+        "2027-03-01t08:00:00z",
+        "20270301T080000Z",
+    ]
+    one = trial([arm(time, starts_at=time) for time in times])
+    assert one.per_arm("starts_at") == dict.fromkeys(times, "2027-03-01T08:00:00Z")
+
+
+def test_floors_add_up_only_while_their_flights_overlap(trial):
+    arms = [arm("now", ends_at=FUTURE, min_share=0.7), arm("next", starts_at=FUTURE, min_share=0.8)]
+    one = trial([*arms, "house"], policy="uniform")
+    assert one.per_arm("probability") == pytest.approx({"now": 0.7, "next": 0, "house": 0.3})
+    overlap = one.try_change_arm("next", starts_at="2100-12-31T23:59:59Z")
+    assert "add up to 1.5" in problem(overlap, 422, "invalid_request")
 
 
 @pytest.mark.parametrize("policy", ["auto", "ucb"])
@@ -158,7 +177,33 @@ def test_regret_does_not_count_an_arm_that_was_sold_out(trial):
     one.reward_many(one.choose_many(20))
     one.choose_many(100)
     assert one.per_arm("pulls") == {"best": 20, "house": 100}
-    assert one.report()["regret"]["estimate"] == 0
+    report = one.report(true_mean=["best:1", "house:0"])
+    assert (report["regret"]["estimate"], report["pseudo_regret"]["value"]) == (0, 0)
+
+
+def test_exact_regret_counts_a_better_arm_only_until_the_subject_s_cap(trial):
+    one = trial([arm("best", frequency_cap=THRICE_A_DAY), "house"], policy="uniform")
+    missed = 0
+    for subject in range(10):
+        shown = "".join(choice["arm"][0] for choice in one.choose_many(20, subject=subject))
+        missed += "".join(shown.split("b")[:3]).count("h")
+    assert 0 < missed < 170
+    exact = one.report(true_mean=["best:0.5", "house:0.25"])["pseudo_regret"]["value"]
+    assert exact == pytest.approx(0.25 * missed)
+
+
+def test_an_arm_that_has_ended_leads_for_no_value_of_a_feature(trial):
+    one = trial(["best", "house"], features=["slot"])
+    top = {"context": {"slot": "top"}}
+    one.reward_many(one.choose_many(100, eligible=["best"], **top)[:60])
+    one.reward_many(one.choose_many(100, eligible=["house"], **top)[:10])
+
+    def leaders():
+        return [value["leader"] for each in one.report()["features"] for value in each["values"]]
+
+    wait_until(lambda: leaders() == ["best"], "the model")
+    one.change_arm("best", ends_at=PAST)
+    assert leaders() == ["house"]
 
 
 def test_a_sticky_subject_keeps_an_arm_that_takes_no_more_subjects(trial):
@@ -169,6 +214,13 @@ def test_a_sticky_subject_keeps_an_arm_that_takes_no_more_subjects(trial):
     assert one.choose(subject="ada") == first | {"reason": "sticky"}
     assert outline(one.slots([{"subject": "ada"}])) == ["a"]
     problem(one.try_slots([{"subject": "bob"}]), 409, "no_eligible_arm")
+
+
+def test_a_sticky_subject_loses_a_capped_arm_whose_start_is_put_off(trial):
+    one = trial([arm("a", max_pulls=1, min_share=1), "house"], sticky=True)
+    one.choose(subject="ada")
+    one.change_arm("a", starts_at=FUTURE)
+    assert one.choose(subject="ada")["arm"] == "house"
 
 
 def test_a_sticky_subject_s_returns_count_against_its_frequency_cap(trial):

@@ -1,6 +1,7 @@
 """Flights and caps, for a viewer whose clocks change twice a year."""
 
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
@@ -179,3 +180,14 @@ def test_an_experiment_that_has_run_out_says_so_and_keeps_its_result(page, servi
     page.goto(f"{service.url}/#/q=out")
     expect(page.locator(".tile")).to_contain_text("No arm on offer")
     assert_clean(page, service)
+
+
+def test_a_gap_between_flights_is_warned_of_in_local_time(page, service, client):
+    end = from_now(days=2)
+    create(client, "gap", [arm("boots", ends_at=end), arm("next", starts_at=from_now(days=9))])
+    open_experiment(page, service, "gap")
+    local = datetime.fromisoformat(end).astimezone(ZoneInfo("Europe/Berlin"))
+    expect(page.locator(".notice")).to_contain_text("There will soon be nothing to serve. From ")
+    expect(page.locator(".notice")).to_contain_text(f"{local:%Y, %-I:%M %p} GMT+")
+    client.post("/experiments/gap/arms", json={"name": "house"}).raise_for_status()
+    expect(page.locator(".notice")).to_have_count(0)

@@ -1,5 +1,6 @@
 """What limits an arm in a campaign: its flight, and its caps."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -13,11 +14,12 @@ Availability = Literal["available", "scheduled", "ended", "capped"]
 _EXAMPLE = "as in 2027-03-01T09:00:00+01:00, or 2027-03-01T08:00:00Z for UTC"
 
 
-def _check_is_written_out(time: object) -> object:
+def _parsed(time: object) -> datetime:
     # pydantic would take 20270301 for a count of seconds, and so for a day in 1970.
-    if isinstance(time, int | float) or (isinstance(time, str) and time.strip().isdigit()):
-        raise ValueError(f"must be a date and a time, {_EXAMPLE}")
-    return time.strip() if isinstance(time, str) else time
+    if isinstance(time, str | datetime):
+        with suppress(ValueError):
+            return datetime.fromisoformat(str(time).strip().upper())
+    raise ValueError(f"must be a date and a time, {_EXAMPLE}")
 
 
 def _in_utc(time: datetime) -> datetime:
@@ -29,7 +31,7 @@ def _in_utc(time: datetime) -> datetime:
         raise ValueError("must be within the years 1 to 9999 in UTC") from None
 
 
-Moment = Annotated[datetime, BeforeValidator(_check_is_written_out), AfterValidator(_in_utc)]
+Moment = Annotated[datetime, BeforeValidator(_parsed), AfterValidator(_in_utc)]
 MaxPulls = Annotated[int, Field(ge=0, le=limits.MAX_CAP_PULLS), NOT_BOOLEAN]
 
 

@@ -1,8 +1,10 @@
 """An experiment's definition: everything about it but what it has learned."""
 
+import math
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
+from itertools import accumulate
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -58,14 +60,35 @@ class Arm(Input):
     def has_cap(self) -> bool:
         return self.max_pulls is not None or self.frequency_cap is not None
 
+    @property
+    def flight_ms(self) -> tuple[float, float]:
+        """Its start and its end, which are infinite where it has none."""
+        return (
+            unix_ms_of(self.starts_at) if self.starts_at else -math.inf,
+            unix_ms_of(self.ends_at) if self.ends_at else math.inf,
+        )
+
+    def is_in_flight(self, now_ms: int) -> bool:
+        start_ms, end_ms = self.flight_ms
+        return start_ms <= now_ms < end_ms
+
     def availability_at(self, now_ms: int, pulls: float) -> Availability:
-        if self.ends_at and now_ms >= unix_ms_of(self.ends_at):
+        start_ms, end_ms = self.flight_ms
+        if now_ms >= end_ms:
             return "ended"
         if self.max_pulls is not None and pulls >= self.max_pulls:
             return "capped"
-        return (
-            "scheduled" if self.starts_at and now_ms < unix_ms_of(self.starts_at) else "available"
-        )
+        return "scheduled" if now_ms < start_ms else "available"
+
+
+def _most_floors_at_once(arms: list[Arm]) -> float:
+    """Arms whose flights do not overlap never need their floors together."""
+    changes = sorted(
+        change
+        for arm in arms
+        for change in zip(arm.flight_ms, (arm.min_share, -arm.min_share), strict=True)
+    )
+    return max(accumulate(share for _, share in changes), default=0)
 
 
 class Options(Input):
@@ -175,7 +198,7 @@ class Experiment(Options):
             )
         if self.features and len(in_use) > (most := most_arms(len(self.features))):
             raise ValueError(f"with these features, at most {most} arms may be other than retired")
-        if (floors := sum(arm.min_share for arm in in_use)) > 1 + 1e-9:
+        if (floors := _most_floors_at_once(in_use)) > 1 + 1e-9:
             raise ValueError(f"the arms' min_share add up to {floors:g}, which is more than 1")
         for field, name in (("default_arm", self.default_arm), ("control", self.control)):
             if name is not None and name not in self.arm_indexes:

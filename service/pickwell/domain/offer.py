@@ -1,10 +1,11 @@
 """Which arms a request may have, and when it is answered without a counted draw."""
 
+import math
 from collections.abc import Sequence, Set
 
 from pickwell.domain.answers import Reason
 from pickwell.domain.errors import Code, PickwellError, unseen_in
-from pickwell.domain.experiment import Experiment
+from pickwell.domain.experiment import Arm, Experiment
 from pickwell.domain.fields import unix_ms_of
 from pickwell.domain.limits import MAX_NAME_LENGTH
 from pickwell.domain.requests import ChooseRequest
@@ -25,8 +26,8 @@ class Offer:
         self.availability = [
             arm.availability_at(now_ms, n) for arm, n in zip(arms, pulls, strict=True)
         ]
-        self.in_flight = self._among(active, "available", "capped")
-        self.available = self._among(active, "available")
+        self.in_flight = _among(active, [arm.is_in_flight(now_ms) for arm in arms])
+        self.available = _among(active, [each == "available" for each in self.availability])
         self.has_caps = any(arms[index].has_cap for index in active.values())
         times = (time for i in active.values() for time in (arms[i].starts_at, arms[i].ends_at))
         coming = (time_ms for time in times if time and (time_ms := unix_ms_of(time)) > now_ms)
@@ -57,9 +58,16 @@ class Offer:
         arms = self.experiment.arms
         return {name: index for name, index in self.available.items() if not arms[index].has_cap}
 
-    def _among(self, arms: Arms, *wanted: str) -> Arms:
-        kept = {name: index for name, index in arms.items() if self.availability[index] in wanted}
-        return kept if len(kept) < len(arms) else arms
+    @property
+    def not_over(self) -> Arms:
+        """The active arms that are on offer, or will be once their flight starts."""
+        is_kept = [each in ("available", "scheduled") for each in self.availability]
+        return _among(self.experiment.active_arms, is_kept)
+
+    def pulls_left(self, arm: Arm) -> float:
+        if arm.max_pulls is None:
+            return math.inf
+        return max(arm.max_pulls - self._pulls[self.experiment.index_of(arm.name)], 0)
 
     def _narrowed(self, allowed: Arms, request: ChooseRequest, spent: Set[int]) -> Arms:
         if self.has_caps and not _has_subject(request):
@@ -101,6 +109,11 @@ class Offer:
         if _has_subject(request):
             return "has reached its frequency_cap for this subject"
         return "has a frequency_cap, which needs a real subject"
+
+
+def _among(arms: Arms, is_kept: Sequence[bool]) -> Arms:
+    kept = {name: index for name, index in arms.items() if is_kept[index]}
+    return kept if len(kept) < len(arms) else arms
 
 
 def _has_subject(request: ChooseRequest) -> bool:

@@ -48,18 +48,22 @@ class Audience:
         return report
 
 
-def audience_of(connection: Connection, experiment: Experiment, evidence: Evidence) -> Audience:
+def audience_of(
+    connection: Connection, experiment: Experiment, evidence: Evidence, contenders: Bools
+) -> Audience:
     """It takes in what the learner has yet to count, unless that is more than one step's worth."""
     if progress := feature_counts.progress(connection, experiment.generation):
         stored = feature_counts.read(connection, experiment.generation)
         if stored and count_more(connection, experiment, stored, progress.logged) and stored.counts:
-            return AudienceByFeature(experiment, stored.counts, evidence)
+            return AudienceByFeature(experiment, stored.counts, evidence, contenders)
     return Audience()
 
 
 class AudienceByFeature(Audience):
-    def __init__(self, experiment: Experiment, counts: Counts, evidence: Evidence) -> None:
-        self._experiment, self._counts = experiment, counts
+    def __init__(
+        self, experiment: Experiment, counts: Counts, evidence: Evidence, contenders: Bools
+    ) -> None:
+        self._experiment, self._counts, self._contenders = experiment, counts, contenders
         # The means allow for former features too, but those must not take a current one's credit.
         whole = self._fit = Fit.of(counts, evidence)
         self._audiences = self._by_current = Audiences(whole) if whole else None
@@ -138,7 +142,7 @@ class AudienceByFeature(Audience):
             "estimate": estimates,
         }
         rows = zip(names, *map(finite, columns.values()), strict=True)
-        ranked = experiment.active[self._counts.arms] & np.isfinite(estimates)
+        ranked = self._contenders[self._counts.arms] & np.isfinite(estimates)
         return ValueReport(
             value=value,
             decisions=round(sums[PULLS].sum()),

@@ -11,7 +11,7 @@ import numpy as np
 
 from pickwell.domain.experiment import Experiment
 from pickwell.policies.step import probabilities
-from pickwell.statistics.arrays import Floats
+from pickwell.statistics.arrays import Bools, Floats
 from pickwell.statistics.cells import ratio
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.hierarchy import Hierarchy, Measured
@@ -40,12 +40,12 @@ def decisions_needed(experiment: Experiment, standing: Standing) -> int | None:
     if half_life_ms is not None:
         pace = outcomes.count.sum() / max(cells.ends_ms[-1] - cells.starts_ms[0], 1)
         memory = pace * half_life_ms / math.log(2)
-    needed = outcomes_needed(experiment, standing.measured, memory)
+    needed = outcomes_needed(experiment, standing.measured, standing.active, memory)
     return None if needed is None else math.ceil(float(f"{needed / outcomes_per_decision:.2g}"))
 
 
 def outcomes_needed(
-    experiment: Experiment, now: Measured, memory: float = math.inf
+    experiment: Experiment, now: Measured, contenders: Bools, memory: float = math.inf
 ) -> float | None:
     """`memory` is the most outcomes that a half-life lets the experiment keep in mind."""
     futures = min(max(_BUDGET // len(now.count), _LEAST_FUTURES), _MOST_FUTURES)
@@ -54,7 +54,7 @@ def outcomes_needed(
     rng = np.random.default_rng(0)
     truth = np.clip(Hierarchy(now).draws(futures), *limits)
     reward_rate = (now.nonzero + 1) / (now.count + now.outcomes_per_reward)
-    active = np.broadcast_to(experiment.active, truth.shape)
+    active = np.broadcast_to(contenders, truth.shape)
 
     sums = np.stack([now.count, now.total, now.scatter, now.nonzero])[:, None].repeat(futures, 1)
     evidence, stopped = _as_evidence(sums, rules), np.zeros(futures, bool)

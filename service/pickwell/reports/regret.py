@@ -9,7 +9,8 @@ from pickwell.audit import checkpoints, rollups
 from pickwell.audit.rollup_periods import Period, cells_of
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.fields import time_of, unix_ms_of
-from pickwell.reports import charts, figures
+from pickwell.domain.offer import Offer
+from pickwell.reports import campaigns, charts, figures
 from pickwell.reports.features import audience_of
 from pickwell.reports.metrics import add_metrics
 from pickwell.reports.schema import ArmReport, RegretReport, ReportQuery
@@ -22,6 +23,7 @@ from pickwell.statistics.cells import Sum, ratio
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.likely import Likely
 from pickwell.statistics.outcomes import Outcomes
+from pickwell.statistics.state import PULLS
 
 _MOVING_RATE = (
     "Rewards seem to come more readily at some times, or from some audiences. Each arm's "
@@ -39,7 +41,9 @@ def build_report(
     reader = rollups.Reader(connection, experiment.generation)
     first_ms = reader.timeline[0].start_ms if reader.timeline else now_ms
 
-    audience = audience_of(connection, experiment, evidence)
+    offer = Offer(experiment, now_ms, evidence.state.sums[PULLS].tolist())
+    contenders = campaigns.contenders(offer)
+    audience = audience_of(connection, experiment, evidence, contenders)
 
     def means_of(periods: list[Period]) -> ArmMeans:
         cells = cells_of(periods, len(experiment.arms), experiment.rules.silence_is_zero)
@@ -52,7 +56,7 @@ def build_report(
         means = means_of(reader.between(start_ms, end_ms))
 
     cells, life = means.outcomes.cells, lifelong.outcomes.cells
-    active = np.pad(experiment.active, (0, life.arm_count - len(experiment.arms)))
+    active = np.pad(contenders, (0, life.arm_count - len(experiment.arms)))
     standing = audience.standing(lifelong, active)
     chances = chances_of_best(standing)
     decisions = round(cells.decisions.sum())
@@ -61,6 +65,7 @@ def build_report(
     regret = figures.RegretCurve(means, likely)
     timing = Timing.read(connection, experiment, checkpoint, life)
     warnings = warnings_of(experiment, lifelong.outcomes, timing)
+    warnings += campaigns.supply_warnings(offer, life, now_ms)
     from_the_start = not decisions or cells.starts_ms[0] == first_ms
     report = RegretReport(
         experiment=experiment.name,
@@ -89,6 +94,7 @@ def build_report(
         delays=timing.delays(evidence.state.delays),
     )
     report = audience.amend(report, means, standing)
+    report.verdict = campaigns.within_campaign(report.verdict, offer)
     add_metrics(connection, experiment, reader.timeline, report)
     return report
 

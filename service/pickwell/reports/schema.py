@@ -13,6 +13,8 @@ from pickwell.reports.metric_schema import MetricReport
 NotYetReason = Literal[
     "no_data",
     "one_arm",
+    "not_started",
+    "over",
     "waiting_for_rewards",
     "too_few_rewards",
     "not_comparable",
@@ -25,6 +27,7 @@ NotYetReason = Literal[
 WarningCode = Literal[
     "late_rewards",
     "no_rewards",
+    "nothing_to_serve",
     "rewards_stopped",
     "only_successes",
     "poor_policy_fit",
@@ -112,7 +115,8 @@ class ArmReport(Output):
     gap: float | None
     """How far its estimate is below the best arm's."""
     probability_best: float | None
-    """The chance that it is the best active arm, over the whole experiment; null if not active."""
+    """The chance that it is the best active arm, over the whole run; null if it is not in the
+    verdict."""
     beaten: bool
     """Whether another active arm is better beyond doubt, so that this one can be retired."""
 
@@ -166,7 +170,10 @@ class DelayBin(Output):
 
 
 class Verdict(Output):
-    """About the active arms over the whole experiment, whatever `from` and `to` say."""
+    """About the active arms over the whole experiment, whatever `from` and `to` say.
+
+    Those that have ended or reached their `max_pulls` are left out, unless all have.
+    """
 
     status: Literal["winner", "not_yet"]
     """Whether one arm has been shown to beat every other active arm."""

@@ -3,7 +3,7 @@
 import { openChangeDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { counted, exactPercent } from "../lib/format.js";
-import { activeArms } from "../lib/serving.js";
+import { offeredArms } from "../lib/serving.js";
 import { armPath } from "./arms.js";
 import { percentInput, percentOf, tidy } from "./fields.js";
 
@@ -12,10 +12,10 @@ const MOST_PERCENT_IN_ALL = 50;
 
 /** In whole percent, so none for more than fifty arms. */
 const suggestedFloor = (experiment) =>
-  Math.min(USUAL_PERCENT, Math.floor(MOST_PERCENT_IN_ALL / activeArms(experiment).length)) / 100;
+  Math.min(USUAL_PERCENT, Math.floor(MOST_PERCENT_IN_ALL / offeredArms(experiment).length)) / 100;
 
 const armsBelow = (experiment, floor) =>
-  activeArms(experiment).filter((arm) => arm.min_share < floor);
+  offeredArms(experiment).filter((arm) => arm.min_share < floor);
 
 export const lacksFloors = (experiment) =>
   armsBelow(experiment, suggestedFloor(experiment)).length > 0;
@@ -25,7 +25,9 @@ async function raiseFloors(send, experiment, floor) {
   if (!raised.length) {
     throw new Error(`A floor of ${exactPercent(floor)} changes no arm. Give a higher one.`);
   }
-  const others = experiment.arms.filter((arm) => arm.status !== "retired" && !raised.includes(arm));
+  const others = experiment.arms.filter(
+    (arm) => arm.status !== "retired" && arm.availability === "available" && !raised.includes(arm),
+  );
   // The service checks this too, but only after some of the arms have changed.
   const total = tidy(others.reduce((sum, arm) => sum + arm.min_share, raised.length * floor));
   if (total > 1) {
