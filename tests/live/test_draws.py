@@ -120,6 +120,9 @@ def test_a_vector_lasts_as_the_rule_for_reuse_says(clock):
 def test_a_vector_that_favours_a_newcomer_is_soon_due():
     draws = Counted("auto", pulls=[10_000, 10_000, 1], clicks=[300, 200, 0]).draws
     share = dict(draws.draw(ALL) for _ in range(200))[2]
+    # Whether a call is refused must not depend on what was drawn for it.
+    assert draws.freshness() == freshness(*reuse.growth_until_due(20_001, 500))
+    draws.settle({"arm": 2, "probability": share, "choices": ALL}, 2)
     assert draws.freshness() == freshness(np.ceil(0.15 * 60 / share), 25)
 
 

@@ -175,8 +175,9 @@ def uncounted_arm(
     free = {name: index for name, index in allowed.items() if name not in taken} or allowed
     if request.force_arm is not None or experiment.status != "active":
         return experiment.standby_among(free)
-    arm, probability = cached.draws.draw(choices_among(free.values()), request.context)
-    cached.draws.settle({"arm": arm, "probability": probability}, None)
+    choices = choices_among(free.values())
+    arm, probability = cached.draws.draw(choices, request.context)
+    cached.draws.settle({"arm": arm, "probability": probability, "choices": choices}, None)
     return arm
 
 

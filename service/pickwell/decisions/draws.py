@@ -82,6 +82,7 @@ class ReusedDraws(Draws):
         growth = reuse.growth_until_due(evidence.t.item(), evidence.sums[REWARDS].sum())
         self._revision, self._due_rewards = snapshot.revision, snapshot.rewards + growth.rewards
         self._lasts_decisions = growth.decisions
+        self._new_vectors_last: dict[str, int] = {}  # in decisions, by choices
 
     def draw(self, choices: str, context: Context | None = None) -> tuple[int, float]:
         try:
@@ -97,12 +98,19 @@ class ReusedDraws(Draws):
     def is_expired(self) -> bool:
         return monotonic() - self.loaded_at > reuse.MAX_AGE_SECONDS
 
+    def settle(self, step: Step, outcome: Outcome | None) -> None:
+        # No sooner: a distinct slot's choices follow from the arms drawn before it, and to refuse a
+        # batch by its arms would make their logged probabilities wrong.
+        if self._new_vectors_last:
+            lasts = self._new_vectors_last.pop(step.get("choices", ""), NEVER)
+            self._lasts_decisions = min(self._lasts_decisions, lasts)
+
     def _vector(self, choices: str) -> _Vector:
         experiment = self._experiment
         allowed = decode_choices(choices, len(experiment.arms))
         vector = probabilities(experiment.policy, self._evidence, allowed, experiment.floors)
         for_arms = reuse.decisions_until_an_arm_has_grown(self._evidence.tried, vector)
-        self._lasts_decisions = min(self._lasts_decisions, int(for_arms))
+        self._new_vectors_last[choices] = int(for_arms)
         return _Vector(array("d", vector.tobytes()), array("d", vector.cumsum().tobytes()))
 
 
