@@ -2,9 +2,9 @@
 
     python -m benchmarks.many_experiments [--experiments 5000]
 
-Each experiment has three arms, some decisions and a click, on SQLite. All their reports are worked
-out once, for comparison. Then one worker is timed over HTTP, in its worst case: every summary is
-due again, so reports are being worked out in the background throughout.
+Each experiment has three arms, a few decisions and a click, on SQLite. One worker is timed over
+HTTP in its worst case: each experiment has a summary, so all its series are there, but that summary
+is outdated, so reports are being worked out in the background throughout.
 """
 
 import argparse
@@ -12,35 +12,75 @@ import tempfile
 import time
 from statistics import median
 
-from pickwell.domain.fields import now_ms
-from pickwell.reports import summaries
+from pickwell.audit import catalog, cursors, summaries
+from pickwell.domain.scopes import EVERYTHING
+from pickwell.domain.shards import shard_of
+from pickwell.reports import series
 from tests.support.deployment import deployed
 from tests.support.redis_server import RedisServer
 from tests.support.service import Service
 
 SERIES_PER_EXPERIMENT = 6
+REPORTS_TIMED = 50
 ROUNDS = 7
-PATHS = ["/metrics/experiments", "/experiments?sort=attention&q=slot&limit=24"]
+SCRAPE, PAGE = "/metrics/experiments", "/experiments?sort=attention&q=slot&limit=24"
 
 
-def serve_each(pickwell, names, decisions):
-    for start in range(0, len(names), 200):
-        bodies = [{"experiment": name} for name in names[start : start + 200]]
-        pickwell.reward(pickwell.choose_each(bodies * decisions)[: len(bodies)])
+def fill(pickwell, names):
+    """All but the first are copies of it, made in one transaction to save time."""
+    pickwell.create(names[0], ["red", "green", "blue"])
+    with pickwell.stores.database.write() as connection:
+        first = catalog.find(connection, names[0])
+        [creation] = catalog.history(connection, names[0], None, 1)
+        for name in names[1:]:
+            number = cursors.count_change(connection, shard_of(name))
+            own = {"generation": catalog.start_generation(connection, name)}
+            copy = first.model_copy(update=own | {"name": name})
+            catalog.record(connection, number, name, creation.model_copy(update=own), copy)
+        outdated = summaries.Summary(0, 1, 0, 1, False, False, "")
+        running = summaries.of_all_running(connection)
+        summaries.save(connection, [outdated._replace(generation=r.generation) for r in running])
+    pickwell.tend()
+    for start in range(0, len(names), 100):
+        bodies = [{"experiment": name} for name in names[start : start + 100]]
+        pickwell.reward(pickwell.choose_each(bodies * 3)[: len(bodies)])
     pickwell.tend()
 
 
-def seconds_for_all_reports(stores):
-    started, waiting = time.perf_counter(), summaries.due(stores, now_ms())
-    while waiting:
-        del waiting[: summaries.make_some(stores, waiting)[0]]
-    return time.perf_counter() - started
+def seconds(clock, call, *arguments):
+    started = clock()
+    call(*arguments)
+    return clock() - started
 
 
-def timed(client, path):
-    started = time.perf_counter()
-    answer = client.get(path).raise_for_status()
-    return time.perf_counter() - started, answer
+def print_processor_times(pickwell, names):
+    sample = names[:REPORTS_TIMED]
+    report = median(seconds(time.process_time, pickwell.report, name) for name in sample)
+    first, *later = (
+        seconds(time.process_time, series.exposition, pickwell.stores, EVERYTHING)
+        for _ in range(ROUNDS)
+    )
+    print(
+        f"Processor time: a scrape {median(later):.2f} s (a process's first {first:.2f} s),"
+        f" a report {1000 * report:.1f} ms. {len(names):,} reports would cost as much as"
+        f" {len(names) * report / median(later):.0f} scrapes."
+    )
+
+
+def print_times_over_http(client, names):
+    def get(path):
+        return client.get(path).raise_for_status()
+
+    print(f"The first scrape after a start: {seconds(time.perf_counter, get, SCRAPE):.2f} s")
+    for path in (SCRAPE, PAGE):
+        times = []
+        for _ in range(ROUNDS):
+            time.sleep(0.25)
+            times.append(seconds(time.perf_counter, get, path))
+        print(f"{path}: median {median(times):.2f} s, slowest {max(times):.2f} s")
+    count = get(SCRAPE).text.count("{experiment=")
+    assert count >= SERIES_PER_EXPERIMENT * len(names), count
+    print(f"{count:,} series; {get(PAGE).json()['unchecked']:,} summaries were still due.")
 
 
 def main():
@@ -50,28 +90,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder, RedisServer() as redis:
         stores = {"redis_url": redis.url, "database_url": f"sqlite:///{folder}/pickwell.db"}
         with deployed(**stores) as pickwell:
-            for name in names:
-                pickwell.create(name, ["red", "green", "blue"])
-            serve_each(pickwell, names, 5)
-            reports = seconds_for_all_reports(pickwell.stores)
-            serve_each(pickwell, names, 1)
-        print(f"{len(names):,} reports: {reports:.1f} s")
-
+            fill(pickwell, names)
+            print_processor_times(pickwell, names)
         with Service(**stores) as service, service.client() as client:
-            first, scrape = timed(client, PATHS[0])
-            samples = scrape.text.count("{experiment=")
-            assert samples >= SERIES_PER_EXPERIMENT * len(names), samples
-            print(f"the first scrape after a start: {first:.2f} s, {samples:,} series")
-            for path in PATHS:
-                times = []
-                for _ in range(ROUNDS):
-                    time.sleep(0.25)
-                    times.append(timed(client, path)[0])
-                print(
-                    f"{path}: median {median(times):.2f} s, slowest {max(times):.2f} s,"
-                    f" {reports / median(times):.0f} times faster than the reports"
-                )
-            print(f"summaries still due at the end: {client.get(PATHS[1]).json()['unchecked']:,}")
+            print_times_over_http(client, names)
 
 
 if __name__ == "__main__":

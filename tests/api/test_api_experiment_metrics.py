@@ -1,12 +1,14 @@
 """/metrics/experiments, as Prometheus reads it."""
 
 import json
+import os
+import shutil
 import subprocess
+import sys
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from pickwell.embedded.programs import install
 from tests.api.calls import Trial, new_name, ok
 from tests.docs.pages import tokens_of
 from tests.support.waiting import wait_until
@@ -86,19 +88,29 @@ def test_awkward_names_come_back_whole_and_no_others(awkward_names):
     assert {s.labels["experiment"] for family in families for s in family.samples} == set(names)
 
 
-def promtool(*arguments, **options):
-    program = install("prometheus==2.34.0") / "promtool"
-    result = subprocess.run([program, *arguments], capture_output=True, encoding="utf-8", **options)
-    assert result.returncode == 0, result.stdout + result.stderr
+@pytest.fixture
+def promtool():
+    """Runs Prometheus's own checker, which .ci/run puts in the virtual environment."""
+    program = shutil.which("promtool", path=f"{os.environ['PATH']}:{sys.prefix}/bin")
+    if not program:
+        give_up = pytest.fail if os.environ.get("REQUIRE_PROMTOOL") else pytest.skip
+        give_up("Put Prometheus's promtool on PATH")
+
+    def run(*arguments, **options):
+        command = [program, *arguments]
+        result = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+        assert result.returncode == 0, result.stdout + result.stderr
+
+    return run
 
 
 @pytest.mark.slow
-def test_prometheus_accepts_awkward_names(awkward_names):
+def test_prometheus_accepts_awkward_names(promtool, awkward_names):
     promtool("check", "metrics", input=awkward_names[1])
 
 
 @pytest.mark.slow
-def test_the_alert_rules_in_the_docs_fire_for_just_the_right_experiments(as_role, tmp_path):
+def test_the_alert_rules_in_the_docs_fire_for_just_the_right_experiments(promtool, as_role, tmp_path):
     def whose_rewards_stopped():
         one = Trial(as_role("admin"), ["a"])
         one.reward_many(one.choose_many(100))

@@ -4,11 +4,14 @@ import json
 from functools import partial
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from pickwell.cli import apply as command
 from pickwell.cli.app import app
+from pickwell.domain.changes import Definition
 from pickwell.domain.errors import PickwellError
+from pickwell.domain.experiment import Arm
 from tests.api.calls import new_name, ok
 from tests.support.service import Service, refusal, run_pickwell
 
@@ -109,6 +112,28 @@ def test_a_name_is_kept_as_it_was_written(apply, made):
     assert ([arm["name"] for arm in one["arms"]], one["control"]) == ([*names, "010"], "007")
 
 
+def test_yaml_means_what_the_same_json_does_for_every_field(apply, made):
+    arm = {"name": "7", "status": "paused", "payload": [1.5, None, {"a": False}], "min_share": 0.1}
+    arm |= {"url": "https://shop.example/#a", "max_pulls": 9, "ends_at": "2099-01-01T00:00:00Z"}
+    options = {
+        "name": "NAME",
+        "arms": ["1", arm],
+        "features": ["1", {"name": "age", "edges": [25, 45.5]}],
+        "reward_range": [-1, 1e15],
+        "step_size": 1e-05,
+        "default_arm": "7",
+        "pass_query": ["utm_*"],
+    }
+    assert apply(json.dumps({"experiments": [options]}), file="shop.json")[0] == 0
+    [state] = made()
+    assert state["features"][1]["edges"] == [25, 45.5]
+
+    written_out = {field: state[field] for field in Definition.model_fields}
+    written_out["arms"] = [{field: a[field] for field in Arm.model_fields} for a in state["arms"]]
+    as_yaml = yaml.safe_dump({"experiments": [written_out]})
+    assert apply(as_yaml) == (0, "0 created, 0 changed, 1 unchanged.\n")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_json_and_yaml_as_windows_saves_them_mean_the_same(apply, encoding):
     as_json = json.dumps({"experiments": [{"name": "NAME", "arms": ["🙂"]}]}, indent="\t")
@@ -129,6 +154,11 @@ def test_json_and_yaml_as_windows_saves_them_mean_the_same(apply, encoding):
         ("arms: [{name: a, payload: {on: no}}]", ":14: In a payload, no could mean"),
         ("arms: [{name: a, payload: [007]}]", ":14: In a payload, 007 could mean"),
         ("arms:\n    - name: a\n      payload: #ff0000", ":16: A value is missing"),
+        (
+            "arms:\xa0[a]\n    b: c",
+            ":15: This is not valid YAML: while scanning a simple key, could not find expected ':'."
+            " The file has no-break spaces",
+        ),
         ("arms: [!a b]", ":14: The tag !a is not known"),
         ("arms: [a\n    b: c: d", ":15: This is not valid YAML"),
         ("arms: [a]\n---\nexperiments: []", ":15: This is not valid YAML: expected a single"),

@@ -47,8 +47,11 @@ def read(path: Path) -> Document:
     except json.JSONDecodeError as error:
         raise invalid(f"{path}:{error.lineno}: {error.msg}, in column {error.colno}.") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        mark = error.problem_mark
+        line, text = (mark.line + 1, mark.buffer or "") if mark else (1, "")
         cause = ", ".join(filter(None, (error.context, error.problem)))
+        if "\N{NO-BREAK SPACE}" in text:
+            cause += ". The file has no-break spaces, as text from a web page does: use plain ones"
         raise invalid(f"{path}:{line}: This is not valid YAML: {cause}.") from None
     except (UnicodeError, yaml.YAMLError) as error:
         raise invalid(f"{path} is not plain text in UTF-8: {error}.") from None

@@ -28,6 +28,7 @@ _BUSY_LIFE_MS = 60_000
 # Time alone can bring a warning, as the rewards that were due fail to come.
 _IDLE_LIFE_MS = 15 * 60_000
 _WORK_SECONDS = 0.1
+_MOST_IN_A_TURN = 100
 _REST_PER_WORK = 2
 
 # An experiment's name, and when the summary that is to be replaced was made.
@@ -53,7 +54,7 @@ class Summariser:
         try:
             waiting = await self._reader.run(due, now_ms())
             while waiting:
-                count, seconds = await self._reader.run(make_some, waiting)
+                count, seconds = await self._reader.run(make_some, waiting[:_MOST_IN_A_TURN])
                 del waiting[:count]
                 await asyncio.sleep(_REST_PER_WORK * seconds)
         except PickwellError as error:
