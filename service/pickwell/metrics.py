@@ -167,12 +167,7 @@ def exposition(gauges: Iterable[tuple[str, str, float]]) -> bytes:
         for key, numbers in counts:
             so_far = totals[key[0]].get(key[1:], [0] * _NUMBERS_PER_SERIES)
             totals[key[0]][key[1:]] = [a + b for a, b in zip(so_far, numbers, strict=True)]
-    counted = [metric.family(totals[metric.name]) for metric in _metrics]
-    return formatted([*counted, *(GaugeMetricFamily(*gauge) for gauge in gauges)])
-
-
-def formatted(families: Iterable[Metric]) -> bytes:
-    """In Prometheus's text format."""
     registry = CollectorRegistry()
-    registry.register(_Families(families))
+    registry.register(_Families(metric.family(totals[metric.name]) for metric in _metrics))
+    registry.register(_Families(GaugeMetricFamily(*gauge) for gauge in gauges))
     return generate_latest(registry)

@@ -110,7 +110,9 @@ def test_prometheus_accepts_awkward_names(promtool, awkward_names):
 
 
 @pytest.mark.slow
-def test_the_alert_rules_in_the_docs_fire_for_just_the_right_experiments(promtool, as_role, tmp_path):
+def test_the_alert_rules_in_the_docs_fire_for_just_the_right_experiments(
+    promtool, as_role, tmp_path
+):
     def whose_rewards_stopped():
         one = Trial(as_role("admin"), ["a"])
         one.reward_many(one.choose_many(100))

@@ -17,6 +17,7 @@ from tests.api.test_api_access import ANYONE, calls_on
 ROLES = ["admin", "app", "browser", "reader"]
 SECRET = "s3cret"
 ARMS = [{"name": "a", "url": f"https://{SECRET}.example", "payload": SECRET}]
+OUTCOMES = {"reward_name": "purchase", "metrics": [{"name": "refund"}]}
 # The routes that the OpenAPI document leaves out, each with a path to try.
 FILES = {
     "read_dashboard": "/",
@@ -49,11 +50,18 @@ def ways_to_call(operation, name, decision_id):
         {"experiment": name, "subject": "ada"},
     ]
     choices = [{"experiment": name, "force_arm": "a"}, {"experiment": name, "counted": False}]
+    outcomes = [
+        {"subject": "ada", "metric": "purchase"},
+        {"subject": "ada", "metric": "refund", "value": 1, "experiment": name},
+    ]
     further = {
         "choose": choices,
         "choose_batch": [{"items": [{"experiment": name}, *choices], "partial": True}],
         "reward": rewards,
         "reward_batch": [{"items": rewards}],
+        "post_outcomes": [{"items": outcomes}, "subject,metric,value\nada,refund,1\n"],
+        "look_up_subjects": [{"subjects": ["ada"]}],
+        "erase_subjects": [{"subjects": ["ada"]}],
     }
     return allowed, [body, *further.get(operation, ())]
 
@@ -62,8 +70,9 @@ def send(client, route, name, decision_id, body):
     operation, method, path = route
     url = FILES.get(operation) or path.format(name=name, key=name, arm="a", token=decision_id)
     url += "?rate=0.2&lift=4" if path == "/plan" else ""
+    content = {"content" if isinstance(body, str) else "json": body}
     # Each from an address of its own, or the browser key would run into its rate.
-    return client.request(method, url, json=body, headers={"X-Forwarded-For": new_name()})
+    return client.request(method, url, **content, headers={"X-Forwarded-For": new_name()})
 
 
 @pytest.fixture
@@ -109,9 +118,8 @@ def test_no_answer_depends_on_an_experiment_outside_the_scope(as_role, team, rol
     deleted.delete()
     without_it = answers(stale_id)
 
-    other = Trial(as_role("admin"), ARMS, name, description=SECRET, sticky=True)
+    other = Trial(as_role("admin"), ARMS, name, description=SECRET, sticky=True, **OUTCOMES)
     decision_id = other.choose(subject="ada", context={SECRET: 1})["decision_id"]
-    other.change(sticky=False)
     before = other.learned(), other.log()
     with_it = answers(decision_id)
 
@@ -125,7 +133,7 @@ def test_no_answer_depends_on_an_experiment_outside_the_scope(as_role, team, rol
 def test_within_its_scope_a_key_does_what_its_role_may(as_role, team, role):
     prefix, client = team(role)
     for route in every_route():
-        one = Trial(as_role("admin"), ARMS, prefix + new_name())
+        one = Trial(as_role("admin"), ARMS, prefix + new_name(), **OUTCOMES)
         decision_id = one.choose(subject="ada")["decision_id"]
         allowed, bodies = ways_to_call(route[0], one.name, decision_id)
         for body in bodies:
@@ -161,6 +169,25 @@ def test_in_a_batch_only_the_items_outside_the_scope_are_refused(as_role, team):
     refused, served = ok(client.post("/ofrep/v1/evaluate/flags", json=context))["flags"]
     assert (refused["errorCode"], served["metadata"]["counted"]) == ("GENERAL", True)
     assert (other.total("pulls"), other.total("rewards")) == (1, 0)
+
+
+def test_outcomes_lookups_and_erasure_reach_only_the_scope(as_role, team):
+    prefix, client = team("admin")
+    other, own = (Trial(as_role("admin"), name=n, **OUTCOMES) for n in (None, f"{prefix}own"))
+    subject = new_name()
+    for one in (other, own):
+        one.choose(subject=subject)
+
+    outcome = {"subject": subject, "metric": "purchase", "id": "order 1"}
+    assert ok(client.post("/outcomes", json={"items": [outcome]}))["applied"] == 1
+    assert (other.total("rewards"), own.total("rewards")) == (0, 1)
+    # One team's ids do not make another's outcomes duplicates.
+    assert ok(as_role("admin").post("/outcomes", json={"items": [outcome]}))["applied"] == 1
+
+    [found] = ok(client.post("/subjects/lookup", json={"subjects": [subject]}))["items"]
+    assert (found["total"], [each["experiment"] for each in found["decisions"]]) == (1, [own.name])
+    ok(client.post("/subjects/erase", json={"subjects": [subject]}))
+    assert [one.log()[0]["subject"] for one in (other, own)] == [subject, None]
 
 
 def test_a_list_pages_and_counts_within_the_scope(as_role, make_key):

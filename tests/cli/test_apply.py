@@ -115,6 +115,7 @@ def test_a_name_is_kept_as_it_was_written(apply, made):
 def test_yaml_means_what_the_same_json_does_for_every_field(apply, made):
     arm = {"name": "7", "status": "paused", "payload": [1.5, None, {"a": False}], "min_share": 0.1}
     arm |= {"url": "https://shop.example/#a", "max_pulls": 9, "ends_at": "2099-01-01T00:00:00Z"}
+    arm["prior"] = {"mean": 0.02, "pulls": 500}
     options = {
         "name": "NAME",
         "arms": ["1", arm],
@@ -123,6 +124,8 @@ def test_yaml_means_what_the_same_json_does_for_every_field(apply, made):
         "step_size": 1e-05,
         "default_arm": "7",
         "pass_query": ["utm_*"],
+        "reward_name": "404",
+        "metrics": [{"name": "no", "range": [0, 9], "guardrail": "lower_is_better"}],
     }
     assert apply(json.dumps({"experiments": [options]}), file="shop.json")[0] == 0
     [state] = made()

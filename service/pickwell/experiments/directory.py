@@ -1,16 +1,16 @@
 """Every running experiment in brief, read from SQL with no report worked out."""
 
+import json
 import unicodedata
 from datetime import datetime
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from pickwell.audit import catalog, summaries
 from pickwell.audit.summaries import Running, Summary
-from pickwell.domain.experiment import ArmStatus, ExperimentStatus
+from pickwell.domain.experiment import ExperimentStatus
 from pickwell.domain.scopes import KeyScope
 from pickwell.stores import Stores
 
@@ -39,18 +39,6 @@ class Entry(NamedTuple):
     @property
     def summary(self) -> Summary | None:
         return self.running.summary if self.needs_report else None
-
-
-class _StoredArm(BaseModel):
-    status: ArmStatus
-
-
-class _StoredDefinition(BaseModel):
-    name: str
-    description: str
-    status: ExperimentStatus
-    started_at: datetime
-    arms: list[_StoredArm]
 
 
 # By generation and version. A definition can be megabytes, so a process reads each only once.
@@ -90,10 +78,10 @@ def _brought_up_to_date(
 
 
 def _heading(definition: str) -> Heading:
-    stored = _StoredDefinition.model_validate_json(definition)
+    stored = json.loads(definition)
     return Heading(
-        status=stored.status,
-        started_at=stored.started_at,
-        has_active_arm=any(arm.status == "active" for arm in stored.arms),
-        search_text=folded(f"{stored.name} {stored.description}"),
+        status=stored["status"],
+        started_at=datetime.fromisoformat(stored["started_at"]),
+        has_active_arm=any(arm["status"] == "active" for arm in stored["arms"]),
+        search_text=folded(f"{stored['name']} {stored['description']}"),
     )

@@ -1,46 +1,56 @@
-"""Prometheus series for each experiment, from the log's counts and the reports' summaries."""
+"""Prometheus series for each experiment, from the log's counts and the reports' summaries.
 
-from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
+The text is written here: on thousands of experiments, prometheus_client takes most of a scrape.
+"""
 
-from pickwell import metrics
+from collections.abc import Iterator
+
 from pickwell.domain.fields import now_ms
 from pickwell.domain.scopes import KeyScope
 from pickwell.experiments import directory
+from pickwell.experiments.directory import Entry
 from pickwell.stores import Stores
+
+_PREFIX = "pickwell_experiment_"
+_FAMILIES = {
+    "decisions_total": "Decisions logged since the last reset.",
+    "rewards_total": "Rewards logged since the last reset, late and further ones too.",
+    "status": "1, with the experiment's status.",
+    "safe_to_conclude": "1 if the report says that it is safe to conclude.",
+    "warnings": "How many warnings the report has.",
+    "warning": "1 for each of the report's warnings.",
+    "report_age_seconds": "The age of the report that these series rest on.",
+}
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
 def exposition(stores: Stores, scope: KeyScope) -> bytes:
-    decisions = _counter("decisions", "Decisions logged since the last reset.")
-    rewards = _counter("rewards", "Rewards logged since the last reset, late and further ones too.")
-    status = _gauge("status", "1, with the experiment's status.", "status")
-    safe = _gauge("safe_to_conclude", "1 if the report says that it is safe to conclude.")
-    warnings = _gauge("warnings", "How many warnings the report has.")
-    warning = _gauge("warning", "1 for each of the report's warnings.", "code")
-    age = _gauge("report_age_seconds", "The age of the report that these series rest on.")
-
+    lines = {family: [_heading(family)] for family in _FAMILIES}
     entries, at_ms = directory.entries(stores, scope), now_ms()
     for entry in entries:
-        name, summary = entry.running.name, entry.summary
-        decisions.add_metric([name], entry.running.decisions)
-        rewards.add_metric([name], entry.running.rewards)
-        status.add_metric([name, entry.heading.status], 1)
-        if entry.needs_report and summary is None:
-            continue  # A 0 would claim that all is well.
-        codes = summary.warnings.split() if summary else []
-        safe.add_metric([name], bool(summary and summary.safe_to_conclude))
-        warnings.add_metric([name], len(codes))
+        experiment = f'experiment="{entry.running.name.translate(_ESCAPES)}"'
+        for family, labels, value in _samples(entry, at_ms):
+            lines[family].append(f"{_PREFIX}{family}{{{experiment}{labels}}} {value}\n")
+    return "".join(map("".join, lines.values())).encode()
+
+
+def _heading(family: str) -> str:
+    name, kind = _PREFIX + family, "counter" if family.endswith("_total") else "gauge"
+    return f"# HELP {name} {_FAMILIES[family]}\n# TYPE {name} {kind}\n"
+
+
+def _samples(entry: Entry, at_ms: int) -> Iterator[tuple[str, str, int]]:
+    """Each with its family, any further label, and its value."""
+    yield "decisions_total", "", entry.running.decisions
+    yield "rewards_total", "", entry.running.rewards
+    yield "status", f',status="{entry.heading.status}"', 1
+    if summary := entry.summary:
+        codes = summary.warnings.split()
+        yield "safe_to_conclude", "", int(summary.safe_to_conclude)
+        yield "warnings", "", len(codes)
         for code in codes:
-            warning.add_metric([name, code], 1)
-        if summary:
-            age.add_metric([name], max(at_ms - summary.made_ms, 0) // 1000)
-    return metrics.formatted([decisions, rewards, status, safe, warnings, warning, age])
-
-
-def _counter(name: str, description: str) -> CounterMetricFamily:
-    return CounterMetricFamily(f"pickwell_experiment_{name}", description, labels=["experiment"])
-
-
-def _gauge(name: str, description: str, *labels: str) -> GaugeMetricFamily:
-    return GaugeMetricFamily(
-        f"pickwell_experiment_{name}", description, labels=["experiment", *labels]
-    )
+            yield "warning", f',code="{code}"', 1
+        yield "report_age_seconds", "", max(at_ms - summary.made_ms, 0) // 1000
+    elif not entry.needs_report:  # Before its first summary, a 0 would claim that all is well.
+        yield "safe_to_conclude", "", 0
+        yield "warnings", "", 0
