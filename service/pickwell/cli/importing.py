@@ -1,5 +1,6 @@
 """`pickwell import`: a file of outcomes of any size, beside a server or without one."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,8 @@ from pickwell.sync.writer import tend_all
 
 _PROBLEMS_SHOWN = 10  # of each status
 _NICENESS = 10
+_OBJECTS_PER_COLLECTION = 50_000
+_SECONDS_PER_THREAD = 0.0003
 
 
 def import_outcomes(
@@ -60,7 +63,7 @@ def import_outcomes(
         ImportOptions, given | {"date_order": date_order, "decimal_mark": decimal_mark}
     )
     with file.open("rb") as opened, opened_stores(data_dir) as stores:
-        os.nice(_NICENESS)  # A server on this machine comes first.
+        _tune_process()
         outcomes = OutcomeFile(opened, options)
         if ignored := outcomes.header.ignored:
             print(f"Ignored columns: {', '.join(map(repr, ignored))}.")
@@ -73,6 +76,14 @@ def import_outcomes(
     print(f"Dry run, so nothing changed: {told}." if dry_run else f"{told}.")
     if counts["refused"]:
         raise typer.Exit(3)
+
+
+def _tune_process() -> None:
+    os.nice(_NICENESS)  # A server on this machine comes first.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # Or each reply from Redis would wait 5 ms for the thread that reads ahead.
+    sys.setswitchinterval(_SECONDS_PER_THREAD)
 
 
 def _tracked(results: Iterable[RowResult], total: int) -> Iterable[RowResult]:

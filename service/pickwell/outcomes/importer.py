@@ -7,6 +7,7 @@ refuses a step whose check against SQL is no longer good; see `lua/outcomes.lua`
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
@@ -60,16 +61,27 @@ class Importer:
 
     def results(self, rows: Iterable[Row | Unreadable]) -> Iterator[RowResult]:
         unread = iter(rows)
-        while chunk := list(islice(unread, ROWS_AT_ONCE)):
-            wanted = list(self._with_destinations(chunk))
-            with self._stores.database.read() as connection:
-                found = matching.matches(connection, wanted, self._began_ms)
-            for destination, matches in found.items():
-                self._credit(destination, matches)
-            yield from map(self._result_of, chunk)
+        # The next chunk is read and matched while this one waits for Redis.
+        with ThreadPoolExecutor(1) as ahead:
+            chunk, found = self._next_chunk(unread)
+            while chunk:
+                following = ahead.submit(self._next_chunk, unread)
+                for destination, matches in found.items():
+                    self._credit(destination, matches)
+                yield from map(self._result_of, chunk)
+                chunk, found = following.result()
 
     def close(self) -> None:
         self._sender.close()
+
+    def _next_chunk(
+        self, unread: Iterator[Row | Unreadable]
+    ) -> tuple[list[Row | Unreadable], dict[Destination, list[Match]]]:
+        chunk = list(islice(unread, ROWS_AT_ONCE))
+        if not (wanted := list(self._with_destinations(chunk))):
+            return chunk, {}
+        with self._stores.database.read() as connection:
+            return chunk, matching.matches(connection, wanted, self._began_ms)
 
     def _with_destinations(
         self, chunk: Sequence[Row | Unreadable]

@@ -12,7 +12,7 @@ from pickwell.live.steps import Outcome, Step, header_of
 from pickwell.stores import Stores
 
 # Redis does nothing else during a call, so /choose waits about a millisecond at most.
-_STEPS_PER_CALL = 25
+_STEPS_PER_CALL = 16
 # Past this many, an import waits for the log, and leaves the rest of the backlog to /choose.
 _MOST_BACKLOG_EVENTS = 20_000
 _TIMEOUT_MS = 10_000

@@ -47,12 +47,22 @@ local function bucket_at(arm, place)
     or read_row(history_of(arm), place - #arm.recent / ROW_BYTES)
 end
 
+-- Of packed buckets, the place of the first that starts by that time; else of the last, or 0.
+local function place_among(packed, time_ms)
+  local low, high = 1, #packed / ROW_BYTES
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    if struct.unpack('<d', packed, (middle - 1) * ROW_BYTES + 1) > time_ms then low = middle + 1 else high = middle end
+  end
+  return high
+end
+
 local function bucket_to_change(arm, time_ms)
   local place, bucket = 1, bucket_at(arm, 1)
-  while bucket[START] > time_ms do
-    local older = bucket_at(arm, place + 1)
-    if not older then break end
-    place, bucket = place + 1, older
+  if bucket[START] > time_ms then
+    place = place_among(arm.recent, time_ms)
+    if place == 0 or bucket_at(arm, place)[START] > time_ms then place = place + place_among(history_of(arm), time_ms) end
+    bucket = bucket_at(arm, place)
   end
   arm.changed_buckets[place], arm.is_changed = bucket, true
   return bucket
