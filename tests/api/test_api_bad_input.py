@@ -282,8 +282,8 @@ def test_a_health_check_may_use_head(client, path):
 
 def test_a_wrong_path_or_method_is_a_problem_too(client):
     assert "/docs" in problem(client.get("/experiment"), 404, "not_found")
-    for path, allowed in [("/choose", "POST"), ("/experiments/a", "DELETE, GET, PATCH")]:
-        answer = client.put(path)
+    for path, allowed in [("/choose", "POST"), ("/experiments/a", "DELETE, GET, PATCH, PUT")]:
+        answer = client.request("TRACE", path)
         assert allowed in problem(answer, 405, "method_not_allowed")
         assert answer.headers["allow"] == allowed
 

@@ -10,8 +10,8 @@ from pickwell.cli.app import app
 from pickwell.settings import Settings
 
 ROOT = Path(__file__).parents[2]
-SETTINGS, POLICIES, PRODUCTION = (
-    (ROOT / "docs" / f"{name}.md").read_text() for name in ("settings", "policies", "production")
+SETTINGS, PRODUCTION = (
+    (ROOT / "docs" / f"{name}.md").read_text() for name in ("settings", "production")
 )
 
 
@@ -35,8 +35,9 @@ def test_each_variable_is_listed_with_its_default():
 
 @pytest.mark.parametrize("words", COMMANDS)
 def test_each_command_is_listed_with_its_flags(words):
-    assert f"| `{words}" in SETTINGS
-    page = POLICIES if words in ("pickwell simulate", "pickwell testbed") else SETTINGS
+    [row] = re.findall(rf"^\| `{words}\b.*", SETTINGS, re.MULTILINE)
+    linked = re.findall(r"]\(([\w/-]+\.md)", row)
+    page = SETTINGS + "".join((ROOT / "docs" / path).read_text() for path in linked)
     for flag in (flag for parameter in COMMANDS[words].params for flag in parameter.opts):
         assert not flag.startswith("--") or re.search(rf"{flag}(?![\w-])", page), flag
 

@@ -66,7 +66,7 @@ function deed({ kind, before, details: { name, status, winner, arms } }) {
   return [verb ?? "Changed", " ", kind === "arm_changed" ? named(name) : "the experiment"];
 }
 
-/** A line for each field that changed. Changes made before 1.1 have no old values. */
+/** A line for each field that changed. */
 function editsOf({ kind, before, details: { name, status, winner, arms, ...fields } }) {
   if (kind === "created") return [];
   const isSet = ([, value]) => kind !== "arm_added" || (value !== null && value !== 0);
