@@ -23,15 +23,15 @@ def test_playing_by_counts_loses_as_much_as_playing_every_decision(policy):
 
 @pytest.mark.parametrize("by_counts", [False, True])
 def test_a_reused_vector_lasts_until_it_is_due_or_an_arm_joins(by_counts):
-    world = {"joins": np.array([0, 0, 10_300])}
+    world = {"joins": np.array([0, 0, 10_700])}
     case = Case([0.5, 0.49, 0.5], 0, 0, runs=1, world=world, by_counts=by_counts, reuse=True)
     simulation = case.simulation("thompson", 1)
     simulation.finish(10_000, 1000)
-    # Due after 4 √t decisions: 400 from here, and 406 from where the arm joins.
+    # Due after 4 √t decisions: 400 from here. The arm that joins has soon grown by 15 %.
     played = map(simulation.play_batch, [100] * 9) if by_counts else simulation.play(10_900, 100)
     batches = [set(batch.probabilities[0]) for batch in played]
     kept = [bool(now & before - {0}) for before, now in pairwise(batches)]
-    assert kept == [True, True, False, True, True, True, True, False]
+    assert kept == [True, True, True, False, True, True, False, False]
 
 
 def test_the_plan_foresees_what_happens():
