@@ -153,11 +153,12 @@ def test_the_tooltip_shows_every_arm(page, service, client):
 @pytest.mark.parametrize("has_touch", [True])
 def test_a_tap_does_not_freeze_the_order_of_the_arms(page, service, client):
     create(client, "tap", ["red", "blue"], missing_reward="ignore")
-    post_rewards(client, "tap", {"red": [1, 0] * 10, "blue": [0] * 10})
+    post_rewards(client, "tap", {"red": [1, 0] * 5, "blue": [1, 0, 0, 0, 0] * 2})
     page.set_viewport_size({"width": 390, "height": 800})
     open_experiment(page, service, "tap")
+    expect(page.get_by_role("rowheader").locator("bdi")).to_have_text(["red", "blue"])
     page.get_by_role("rowheader").first.tap()
-    post_rewards(client, "tap", {"blue": [1, 1, 1, 1, 0] * 20, "red": [0] * 80})
+    post_rewards(client, "tap", {"blue": [1, 1, 1, 1, 0] * 10, "red": [1, 0, 0, 0, 0] * 10})
     refresh(page)
     expect(page.get_by_role("rowheader").locator("bdi")).to_have_text(["blue", "red"])
 

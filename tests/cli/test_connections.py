@@ -5,6 +5,7 @@ import resource
 import socket
 import time
 from contextlib import ExitStack, suppress
+from http.client import HTTPResponse
 
 import psutil
 import pytest
@@ -39,6 +40,14 @@ def connect(service, sent=b""):
 def read_to_end(caller):
     with caller, caller.makefile("rb") as answer:
         return answer.read()
+
+
+def next_status(caller):
+    """Reads one whole answer, and leaves the connection open."""
+    with HTTPResponse(caller) as answer:
+        answer.begin()
+        answer.read()
+        return answer.status
 
 
 def refusal_in(answer):
@@ -125,12 +134,12 @@ def test_more_connections_than_files_shut_nobody_out(service, sent):
 def test_silent_callers_go_before_a_connection_in_use(service):
     with ExitStack() as callers:
         proxy = callers.enter_context(connect(service, GET + b"\r\n"))
-        assert proxy.recv(1000).startswith(b"HTTP/1.1 200")
+        assert next_status(proxy) == 200
         silent = [callers.enter_context(connect(service)) for _ in range(900)]
         silent[0].settimeout(limits.HEAD_SECONDS / 2)
         assert silent[0].recv(1) == b""
         proxy.sendall(GET + b"\r\n")
-        assert proxy.recv(1000).startswith(b"HTTP/1.1 200")
+        assert next_status(proxy) == 200
 
 
 @pytest.mark.slow
@@ -156,7 +165,7 @@ def test_a_caller_that_stalls_is_cut_off_and_an_idle_one_is_not(service):
     idle, second_head = connect(service, GET + b"\r\n"), connect(service, GET + b"\r\n")
     deaf = connect(service, b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n" * 250)
     for caller in (idle, second_head):
-        assert caller.recv(1000).startswith(b"HTTP/1.1 200")
+        assert next_status(caller) == 200
     second_head.sendall(b"\r\n")
     for _ in range(limits.HEAD_SECONDS - 2):  # A trickle buys no time.
         time.sleep(1)
