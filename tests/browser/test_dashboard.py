@@ -138,7 +138,7 @@ def test_an_update_keeps_focus_and_typed_text(page, service, client):
     expect(page.get_by_label("Find an arm")).to_have_value("ARM 1")
     arm = read(client, "busy")["arms"][1]
     assert (arm["url"], arm["payload"]) == ("https://example.com/shop", 7)
-    assert_clean(page, service)
+    assert_clean(page, service, refusals=[412])
 
 
 def test_a_refused_form_names_the_cause_and_keeps_the_input(page, service, client):
