@@ -117,14 +117,14 @@ def test_counts_and_the_model_survive_a_kill():
     with Service() as service, service.client() as client:
         experiment, clicks = Trial(client, features=["device"]), Counter()
 
-        def has_learned():
+        def hits_of_200():
             clicks.update(rounds=1, hits=(hits := play(experiment)))
-            return hits > 170
+            return hits
 
-        wait_until(has_learned, "the model")
+        wait_until(lambda: hits_of_200() > 185, "the model")
         service.kill()
         service.start()
-        assert has_learned()
+        assert hits_of_200() > 135  # Without a model it is 100, give or take 7.
         decisions, rewards = map(sum, zip(*counts(experiment).values(), strict=True))
         assert (decisions, rewards) == (200 * clicks["rounds"], clicks["hits"])
         assert service.run("verify").returncode == 0
