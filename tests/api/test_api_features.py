@@ -121,7 +121,8 @@ def test_counts_and_the_model_survive_a_kill():
             clicks.update(rounds=1, hits=(hits := play(experiment)))
             return hits
 
-        wait_until(lambda: hits_of_200() > 185, "the model")
+        # The first fits rest on so little that one may be wrong, so the model must have settled.
+        wait_until(lambda: all(hits_of_200() > 185 for _ in range(30)), "the model", 120)
         service.kill()
         service.start()
         assert hits_of_200() > 135  # Without a model it is 100, give or take 7.

@@ -8,7 +8,11 @@ import asyncio
 from typing import Any
 
 import orjson
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from pickwell.api.gateway import ANSWER_AT_ONCE
 from pickwell.cli.connections import OpenConnections
@@ -34,6 +38,7 @@ class BoundedHttp(HttpToolsProtocol):
         self._seconds_not_reading = 0
         self._unread_bytes = 0
         self._refusal: PickwellError | None = None
+        self._earlier_cycles: list[RequestResponseCycle] = []
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -43,6 +48,8 @@ class BoundedHttp(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._open_connections.remove(self)
+        for cycle in self._earlier_cycles:  # uvicorn tells only the last of pipelined requests.
+            cycle.disconnected = True
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -62,6 +69,9 @@ class BoundedHttp(HttpToolsProtocol):
         ):
             self._refusal = self._too_large()
             raise self._refusal  # This stops the parser, and uvicorn calls `send_400_response`.
+        if self._owes_answer:
+            unanswered = (cycle for cycle in self._earlier_cycles if not cycle.response_complete)
+            self._earlier_cycles = [*unanswered, self.cycle]
         _Uvicorn.on_headers_complete(self)
         self.scope[ANSWER_AT_ONCE] = self._answer_at_once  # type: ignore[literal-required]
         self._awaits_body = True
