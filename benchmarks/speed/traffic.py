@@ -64,7 +64,7 @@ class Visitors:
         ]
 
     def send(self, url: str, key: str, bodies: list[dict], **shape: int) -> wrk.Load:
-        subjects = f"visitor-{next(self._runs)}-"
+        subjects = f"-visitor-{next(self._runs)}"
         return wrk.run("visitors.lua", url, bodies, subjects, CLICK_RATE, key=key, **shape)
 
 

@@ -1,8 +1,8 @@
 -- For wrk: new visitors ask /choose, and a share of the decisions are then posted to /reward.
--- Arguments: a file of bodies with SUBJECT in them, a prefix that no run has used, and that share
+-- Arguments: a file of bodies with SUBJECT in them, a suffix that no run has used, and that share
 
 local heads, tails, clicked = {}, {}, {}
-local sent, prefix, click_rate, before_length = 0
+local sent, suffix, click_rate, before_length = 0
 
 -- wrk.format would rebuild the headers for each request, on a core that the server needs.
 local function post(path, body)
@@ -13,7 +13,7 @@ function init(arguments)
   for body in io.lines(arguments[1]) do
     heads[#heads + 1], tails[#tails + 1] = body:match('(.*)SUBJECT(.*)')
   end
-  prefix, click_rate = arguments[2], tonumber(arguments[3])
+  suffix, click_rate = arguments[2], tonumber(arguments[3])
   before_length = ' HTTP/1.1\r\nHost: ' .. wrk.headers['Host']
     .. '\r\nAuthorization: ' .. wrk.headers['Authorization']
     .. '\r\nContent-Type: application/json\r\nContent-Length: '
@@ -25,7 +25,9 @@ function request()
   end
   sent = sent + 1
   local line = (sent - 1) % #heads + 1
-  return post('/choose', heads[line] .. prefix .. sent .. tails[line])
+  -- Real ids come in no order. Ids that count up would flatter the index on subjects.
+  local scattered = string.format('%08x', sent * 2654435761 % 4294967296)
+  return post('/choose', heads[line] .. scattered .. suffix .. tails[line])
 end
 
 function response(_, _, body)
