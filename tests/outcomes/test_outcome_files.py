@@ -25,6 +25,7 @@ SAVED = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "a title and empty rows": f'"Orders, by subject"\n,,\n\n{CLEAN},,,,\n\n',
     "two files joined": CLEAN.replace("\nann", "\nsubject,metric,value,occurred_at,id\nann"),
+    "a header cell of two lines": CLEAN.replace("occurred_at", '"Occurred\nat"'),
     "German": """sep=;
 Subject;Metric;Value;Occurred At;ID
 007;purchase;1.249,90 €;04.03.2026 12:03:00;0001
@@ -61,6 +62,14 @@ def test_each_way_of_saving_gives_the_same_rows(way):
     assert read(SAVED[way]) == read(CLEAN)
 
 
+@pytest.mark.parametrize(
+    ("top", "number"), [("sep=,\n", 2), ('"Orders\nof March"\n', 3), ("sep=,\nOrders\n\n", 4)]
+)
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(top, number):
+    rows = opened(top + CLEAN).rows()
+    assert [(row.number, row.subject) for row in rows] == [(number, "007"), (number + 1, "ann")]
+
+
 def test_only_a_whole_number_s_point_is_taken_from_a_subject():
     rows = read("subject,metric\n17.0,a\n17.10,a\n007.0,a")
     assert [subject for subject, *_ in rows] == ["17", "17.10", "007.0"]
@@ -83,6 +92,8 @@ def test_another_encoding_harms_only_the_rows_in_which_it_matters():
         ("subject,metric,Metric\n1,a,b", "two columns named metric"),
         ("subject,metric,Amount\n1,a,2", "'Amount', but none named value"),
         ("subject,metric,Timestamp\n1,a,2", "'Timestamp', but none named occurred_at"),
+        ("subject,metric,Order date\n1,a,2", "'Order date', but none named occurred_at"),
+        pytest.param(f"subject,metric,{'x' * 40_000},value\n1,a,,2", "a header", id="cut short"),
         ('subject,metric\n1,a\n"2,a\n3,a\n', "Row 3 is not CSV"),
         ("subject,metric,occurred_at\n1,a,03/04/2026", "Row 2: .*'03/04/2026'.*date_order"),
         ("subject,metric,occurred_at\n1,a,13/4/26\n1,a,4/13/26\n1,a,3/4/26", "Row 4: .*date_order"),
@@ -109,10 +120,12 @@ def test_an_option_or_another_row_settles_a_doubt():
     [
         (",a,1,", "subject is empty"),
         ("1.23457E+11,a,1,", "rounded by a spreadsheet"),
+        ("1E+15,a,1,", "rounded by a spreadsheet"),
         (f"{'x' * 257},a,1,", "longer than 256"),
         ("1\0,a,1,", "control character"),
         ("1,a,,", "value is empty, while other rows"),
         ("1,a,#N/A,", "'#N/A' is not a number"),
+        ("1,a,-,", "'-' is not a number"),
         ("1,a,nan,", "'nan' is not a number"),
         ("1,a,1e400,", "beyond the limit"),
         ("1,a,49,90,2026-03-04", "Put quotes around"),
@@ -170,6 +183,9 @@ def test_times_in_berlin(text, first, length_ms):
         ("4.99E+01", 49.9),
         (".5", 0.5),
         ("TRUE", 1),
+        ("FALSCH", 0),
+        ("-   €", 0),
+        ("$-", 0),
     ],
 )
 def test_numbers_that_tell_by_themselves(text, value):

@@ -22,7 +22,7 @@ from pickwell.outcomes.times import ambiguous_date, orders_of, read_time
 
 Way = TypeVar("Way")
 
-_ROUNDED = re.compile(r"\d[.,]\d+[Ee]\+\d+")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
 # An export writes ="007" to keep the zeros, and pandas 17.0 where a column has a gap.
 _DRESSED_UP = re.compile(r'="(.*)"|([1-9][0-9]*)\.0')
 _MOST_METRICS_NOTED = 1_000
@@ -88,14 +88,13 @@ class OutcomeFile:
         """The rows under the header, by number, without those that are empty or repeat it."""
         self._text.seek(0)
         number = self.header.row
-        lines = islice(self._text, number, None)
+        lines = islice(self._text, self.header.last_line, None)
         reader = csv.reader(
             lines, delimiter=self.header.separator, skipinitialspace=True, strict=True
         )
         try:
-            for number, written in enumerate(reader, self.header.row + 1):
-                cells = [cell.strip() for cell in written]
-                if any(cells) and cells != self.header.names:
+            for number, cells in enumerate(reader, self.header.row + 1):
+                if any(map(str.strip, filter(None, cells))) and cells != self.header.names:
                     yield number, cells
         except csv.Error as error:
             raise invalid(
@@ -104,11 +103,14 @@ class OutcomeFile:
             ) from None
 
     def _fields(self, cells: list[str]) -> tuple[str, ...]:
+        """The text of each of `COLUMNS`. Raises a ValueError where the row cannot be read."""
         columns = len(self.header.names)
-        if len(cells) < self._least_cells or any(cells[columns:]):
+        if len(cells) < self._least_cells or any(map(str.strip, islice(cells, columns, None))):
             hint = " Put quotes around a cell that holds the separator." * (len(cells) > columns)
             raise ValueError(f"The header has {columns} cells, and this row {len(cells)}.{hint}")
-        fields: tuple[str, ...] = self._used([*cells, ""])
+        fields = tuple(map(str.strip, self._used([*cells[:columns], ""])))
+        if not (whole := "".join(fields)).isascii() or not whole.isprintable() or len(whole) > 256:
+            _check_text(fields)
         return fields
 
     def _survey(self) -> tuple[DateOrder | None, DecimalMark | None]:
@@ -134,10 +136,7 @@ class OutcomeFile:
         return given.date_order or orders.settled(), given.decimal_mark or marks.settled(usual)
 
     def _row(self, number: int, cells: list[str]) -> Row:
-        fields = self._fields(cells)
-        if not (whole := "".join(fields)).isascii() or not whole.isprintable() or len(whole) > 256:
-            _check_text(fields)
-        subject, metric, value, time, own_id, experiment = fields
+        subject, metric, value, time, own_id, experiment = self._fields(cells)
         if not subject:
             raise ValueError("subject is empty.")
         if not value and (folded(metric), experiment) in self._with_values:

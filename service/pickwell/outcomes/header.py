@@ -1,8 +1,10 @@
 """Finding a file's header: its row, its separator, and which column is which."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, TextIO
 
 from pickwell.domain.errors import invalid
@@ -12,31 +14,36 @@ COLUMNS = ("subject", "metric", "value", "occurred_at", "id", "experiment")
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
-_LONGEST_LINE = 65_536
+_MOST_CHARACTERS = 32_768  # of the title and the header together
+_NAME_LENGTHS = range(2, 41)
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _BY_LETTERS = {_NOT_A_LETTER.sub("", column): column for column in COLUMNS}
 # Ignoring one of these would quietly make every value 1, or every time now.
 _LIKELY_MEANT = {
     "value": re.compile(r"value.*|amount.*|revenue.*|reward|price|total|score"),
-    "occurred_at": re.compile(r"occur+ed.*|date|time|datetime|timestamp.*|created(at)?|when"),
+    "occurred_at": re.compile(
+        r"occur+ed.*|timestamp.*|created(at)?|when|datum"
+        r"|(order|purchase|payment|transaction|event|visit)?(date|time|datetime|timestamp)(utc)?"
+    ),
 }
 
 
 class Header(NamedTuple):
-    row: int  # from 1
+    row: int  # as a spreadsheet numbers it
+    last_line: int  # A cell may have several lines.
     separator: str
     names: list[str]  # as written
     places: dict[str, int]  # of the columns that it has
 
     @property
     def ignored(self) -> list[str]:
-        used = self.places.values()
-        return [name for place, name in enumerate(self.names) if name and place not in used]
+        used, names = set(self.places.values()), map(str.strip, self.names)
+        return [name for place, name in enumerate(names) if name and place not in used]
 
 
 def find_header(text: TextIO) -> Header:
     """The row, near the top, that has `subject` and the most of the other columns."""
-    headers = list(_candidates(text))
+    headers = list(_candidates(text.read(_MOST_CHARACTERS)))
     if not headers:
         raise invalid(
             f"None of the first {_MOST_TITLE_ROWS} rows is a header with the column subject. The "
@@ -56,20 +63,27 @@ def find_header(text: TextIO) -> Header:
     return header
 
 
-def _candidates(text: TextIO) -> Iterator[Header]:
-    for row in range(1, _MOST_TITLE_ROWS + 1):
-        line = text.readline(_LONGEST_LINE)
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+def _candidates(top: str) -> Iterator[Header]:
+    lines = list(io.StringIO(top, newline=""))
+    # A spreadsheet takes this line as its separator, and does not show it.
+    first_row = 0 if top.startswith("sep=") else 1
+    for separator in _SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        for row, cells in enumerate(islice(reader, _MOST_TITLE_ROWS), first_row):
+            is_cut_short = len(top) == _MOST_CHARACTERS and reader.line_num == len(lines)
             columns = _columns(cells)
-            if "subject" in columns:
+            if "subject" in columns and not is_cut_short:
                 places = {column: columns.index(column) for column in COLUMNS if column in columns}
-                yield Header(row, separator, [cell.strip() for cell in cells], places)
+                yield Header(row, reader.line_num, separator, cells, places)
 
 
 def _columns(names: Sequence[str]) -> list[str | None]:
-    return [_BY_LETTERS.get(_letters(name)) if "\0" not in name else None for name in names]
+    by_name = {name: _BY_LETTERS.get(_letters(name)) for name in set(names)}
+    return [by_name[name] for name in names]
 
 
 def _letters(name: str) -> str:
+    """Empty where it cannot name a column. UTF-16 has a NUL after each letter."""
+    if len(name := name.strip()) not in _NAME_LENGTHS or "\0" in name:
+        return ""
     return _NOT_A_LETTER.sub("", folded(name))

@@ -6,7 +6,9 @@ import unicodedata
 from pickwell.domain import limits
 from pickwell.outcomes.schema import DecimalMark
 
-_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+# A spreadsheet saves TRUE and FALSE in its own language.
+_WORDS = dict.fromkeys(["true", "yes", "wahr", "vrai", "verdadero"], 1.0)
+_WORDS |= dict.fromkeys(["false", "no", "falsch", "faux", "falso"], 0.0)
 _PLAIN = re.compile(r"-?[0-9]+(?:([.,])[0-9][0-9]?)?")
 _WITH_POINT = re.compile(
     r"[+-]?(?=\.?[0-9])([1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3}|[0-9]*)(\.[0-9]*)?(e[+-]?[0-9]+)?"
@@ -27,8 +29,10 @@ def readings_of(text: str) -> dict[DecimalMark, float]:
     text = unicodedata.normalize("NFKC", text).lower().replace("\u2212", "-")
     if text in _WORDS:
         return {"point": _WORDS[text], "comma": _WORDS[text]}
-    text = "".join(letter for letter in text if unicodedata.category(letter) != "Sc").strip()
-    text = _GROUP_SPACE.sub("", text)
+    amount = "".join(letter for letter in text if unicodedata.category(letter) != "Sc").strip()
+    if amount == "-" and amount != text:  # The accounting format writes zero as "$ -".
+        return {"point": 0.0, "comma": 0.0}
+    text = _GROUP_SPACE.sub("", amount)
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + "".join(negative.groups("")).strip()
     forms: dict[DecimalMark, str] = {"point": text, "comma": text.translate(_OTHER_MARK)}
