@@ -36,7 +36,7 @@ def played(kind, **options):
 )
 def test_it_finds_the_one_feature_that_matters_and_halves_the_regret(options):
     ours = played("flip", **options)
-    assert [effects.matters for effects in ours.fit.effects] == [True, False, False]
+    assert [effects.chance_of_effect > 0.95 for effects in ours.fit.effects] == [True, False, False]
     assert ours.regret < played("flip", learns_from_features=False, **options).regret / 2
 
 

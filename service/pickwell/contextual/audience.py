@@ -60,7 +60,8 @@ class Audiences:
         for effects, table in zip(self._fit.effects, self._fit.tables, strict=True):
             everyone = ratio(table.tried.sum(1, keepdims=True), table.tried.sum())
             apart = everyone - ratio(table.settled, table.settled.sum(0))
-            of_base = 1 / (effects.information.sum(1, keepdims=True) + 1 / effects.base_variance)
+            between_values = effects.base_variance(len(self._fit.effects))
+            of_base = 1 / (effects.information.sum(1, keepdims=True) + 1 / between_values)
             doubt += (apart**2 * (effects.variance_at(effects.information) + of_base)).sum(0)
         slopes: Floats = self._weights @ self._slopes / self._weights.sum()
         return doubt * slopes**2

@@ -32,11 +32,14 @@ _PRIOR_FEATURES = 3.0
 _VARIANCES = DEVIATIONS[:, None, None] ** 2
 # The variance between a feature's bases is guessed at this, with the weight of this many values.
 _BASE_VARIANCE, _PRIOR_VALUES = 0.25, 1.0
+# Naming more features does not make visitors differ more, so all of them share this variance.
+_MOST_BASE_VARIANCE = 0.75
 # The variance between arms is guessed at this, with the weight of this many arms known exactly.
 _ARM_VARIANCE, _PRIOR_ARMS = 1 / 7, 3.0
 
-# With half of the prior on no effect, an irrelevant feature ever reaches this in 1 run in 19.
-_CHANCE_TO_MATTER = 0.95
+# It is looked at again and again, and the model is only nearly right. At 0.95, an irrelevant
+# feature gets there at some look in up to 1 run in 5.
+_CHANCE_TO_MATTER = 0.99
 
 _SETTLED_STEP = 0.03
 _SWEEPS_FROM_NOTHING, _SWEEPS_FROM_EARLIER = 30, 2
@@ -77,16 +80,13 @@ class Effects:
     def matters(self) -> bool:
         return self.chance_of_effect >= _CHANCE_TO_MATTER
 
-    @property
-    def base_variance(self) -> float:
+    def base_variance(self, features: int) -> float:
         """Between values. Were it too small, interactions would pass for the rest of the bases."""
+        guess = min(_BASE_VARIANCE, _MOST_BASE_VARIANCE / features)
         information = self.information.sum(1, keepdims=True)
-        known = information / (information + 1 / _BASE_VARIANCE)
+        known = float((information / (information + 1 / guess)).sum())
         scatter = float((self.base**2).sum())
-        return max(
-            _BASE_VARIANCE,
-            (_PRIOR_VALUES * _BASE_VARIANCE + scatter) / (_PRIOR_VALUES + float(known.sum())),
-        )
+        return max(guess, (_PRIOR_VALUES * guess + scatter) / (_PRIOR_VALUES + known))
 
     def variance_at(self, information: Floats) -> Floats:
         """Of each interaction."""
@@ -203,7 +203,7 @@ class Fit:
             effects.information,
             effects.information * own + surprise,
             self.between_arms,
-            effects.base_variance,
+            effects.base_variance(len(self.effects)),
         )
         effects.belief = self.common * effects.likelihood / (self.common @ effects.likelihood)
         arm, base, interaction = (_averaged(effects.belief, x) for x in (arms, bases, interactions))
