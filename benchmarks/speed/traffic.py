@@ -116,9 +116,11 @@ def site(
         stores = {"redis_url": redis.url, "database_url": postgres and postgres.url}
         rig = stack.enter_context(pickwell(commit, **stores))
         arms = [{"name": f"arm-{number}"} | variant.arm for number in range(ARMS)]
+        options = variant.experiment.copy()
+        features = options.pop("features", None)
         for number, name in enumerate(names):
             definition = {"name": name, "arms": arms, "sticky": number % 4 == 3}
-            rig.post("/experiments", definition | variant.experiment)
+            rig.post("/experiments", definition | options)
         if days:
             rig.service.stop()
             url = stores["database_url"] or f"sqlite:///{rig.service.data_dir / 'pickwell.db'}"
@@ -127,6 +129,8 @@ def site(
                 client.flushall()
             rig.service.start()
             wait_until(lambda: _has_a_past(rig, names[-1]), "the history", seconds=300)
+        if features:  # Only now, since the history has no counts by feature.
+            _change_all(rig, names, {"features": features})
         for start in range(0, experiments, _BATCH):
             _ask_until_counted(rig, names[start : start + _BATCH], variant)
         rig.settle()
@@ -134,7 +138,7 @@ def site(
         pids = {"worker": worker, "Redis": redis.pid, "writer": writer}
         pids |= {"PostgreSQL": postgres.pid} if postgres else {}
         ready = Site(rig, Visitors(names, variant), pids)
-        if variant.experiment.get("features"):
+        if features:
             _serve_until_modelled(ready, redis, names)
         yield ready
 
@@ -149,9 +153,13 @@ def _serve_until_modelled(site: Site, redis: RedisServer, names: list[str]) -> N
             return sum(client.hexists(key, "model") for key in keys) >= _MODELLED * len(names)
 
     wait_until(is_modelled, "the models", seconds=300)
-    for name in names:  # A change makes the worker read the model now, and not within a minute.
-        changed = site.rig.client.patch(f"/experiments/{name}", json={"description": "modelled"})
-        changed.raise_for_status()
+    # A change makes the worker read the model now, and not within a minute.
+    _change_all(site.rig, names, {"description": "modelled"})
+
+
+def _change_all(rig: Rig, names: list[str], fields: dict) -> None:
+    for name in names:
+        rig.client.patch(f"/experiments/{name}", json=fields).raise_for_status()
 
 
 def _has_a_past(rig: Rig, name: str) -> bool:

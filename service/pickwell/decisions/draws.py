@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_right
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from cachetools import LRUCache
@@ -18,6 +18,7 @@ from pickwell.live.snapshot import Snapshot, as_mapping
 from pickwell.live.steps import Outcome, Step
 from pickwell.policies import reuse
 from pickwell.policies.step import draw, probabilities
+from pickwell.statistics.arrays import Floats
 from pickwell.statistics.evidence import Evidence
 from pickwell.statistics.state import REWARDS
 
@@ -58,9 +59,23 @@ class Draws(ABC):
         """Take in what became of a draw or a reward; None where it was not applied."""
 
 
-class _Vector(NamedTuple):
+class Vector(NamedTuple):
+    """Each arm's probability, in the form that is quickest to draw from."""
+
     probabilities: "array[float]"
     running_sums: "array[float]"
+
+    @classmethod
+    def of(cls, chances: Floats) -> Self:
+        return cls(array("d", chances.tobytes()), array("d", chances.cumsum().tobytes()))
+
+    def draw(self) -> tuple[int, float]:
+        chances, sums = self
+        arm = bisect_right(sums, random.random() * sums[-1])
+        return arm, chances[arm]
+
+    def rough_bytes(self) -> int:
+        return 600 + 16 * len(self.probabilities)
 
 
 class ReusedDraws(Draws):
@@ -68,9 +83,7 @@ class ReusedDraws(Draws):
 
     _serial_numbers = itertools.count()
     # For all experiments together, since callers decide how many sets of choices there are.
-    _vectors: LRUCache[tuple[int, str], _Vector] = LRUCache(
-        _MAX_VECTOR_BYTES, getsizeof=lambda vector: 600 + 16 * len(vector.probabilities)
-    )
+    _vectors: LRUCache[tuple[int, str], Vector] = LRUCache(_MAX_VECTOR_BYTES, Vector.rough_bytes)
 
     def load(self, snapshot: Snapshot) -> None:
         super().load(snapshot)
@@ -86,11 +99,10 @@ class ReusedDraws(Draws):
 
     def draw(self, choices: str, context: Context | None = None) -> tuple[int, float]:
         try:
-            chances, sums = self._vectors[self._serial_number, choices]
+            vector = self._vectors[self._serial_number, choices]
         except KeyError:
-            chances, sums = self._vectors[self._serial_number, choices] = self._vector(choices)
-        arm = bisect_right(sums, random.random() * sums[-1])
-        return arm, chances[arm]
+            vector = self._vectors[self._serial_number, choices] = self._vector(choices)
+        return vector.draw()
 
     def freshness(self) -> bytes:
         return freshness(self._revision + self._lasts_decisions, self._due_rewards)
@@ -105,13 +117,13 @@ class ReusedDraws(Draws):
             lasts = self._new_vectors_last.pop(step.get("choices", ""), NEVER)
             self._lasts_decisions = min(self._lasts_decisions, lasts)
 
-    def _vector(self, choices: str) -> _Vector:
+    def _vector(self, choices: str) -> Vector:
         experiment = self._experiment
         allowed = decode_choices(choices, len(experiment.arms))
         vector = probabilities(experiment.policy, self._evidence, allowed, experiment.floors)
         for_arms = reuse.decisions_until_an_arm_has_grown(self._evidence.tried, vector)
         self._new_vectors_last[choices] = int(for_arms)
-        return _Vector(array("d", vector.tobytes()), array("d", vector.cumsum().tobytes()))
+        return Vector.of(vector)
 
 
 class FreshDraws(Draws):

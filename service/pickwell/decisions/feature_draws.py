@@ -1,17 +1,17 @@
 """Drawing an arm for one visitor, from the model that the learner has published."""
 
-import random
-from bisect import bisect_right
-from itertools import accumulate
+from cachetools import LRUCache
 
 from pickwell.contextual.model import Model
 from pickwell.contextual.packing import model_for
-from pickwell.decisions.draws import ReusedDraws
+from pickwell.decisions.draws import ReusedDraws, Vector
 from pickwell.domain.choices import decode_choices
 from pickwell.domain.experiment import Experiment
 from pickwell.domain.features import MAX_VALUES
 from pickwell.domain.fields import Context
 from pickwell.live.snapshot import Snapshot
+
+_MAX_VECTOR_BYTES = 12_000_000
 
 
 class FeatureDraws(ReusedDraws):
@@ -19,24 +19,27 @@ class FeatureDraws(ReusedDraws):
 
     _packed: bytes | None = None
     _model: Model | None = None
+    # By model, choices and segment. Apart from the pooled vectors, which cost far more to redo.
+    _by_segment: LRUCache[tuple[int, str, tuple[int, ...]], Vector] = LRUCache(
+        _MAX_VECTOR_BYTES, Vector.rough_bytes
+    )
 
     def load(self, snapshot: Snapshot) -> None:
         super().load(snapshot)
         if snapshot.model != self._packed:
-            self._packed = snapshot.model
+            self._packed, self._model_number = snapshot.model, self._serial_number
             self._model = model_for(self._experiment.features, self._packed)
 
     def draw(self, choices: str, context: Context | None = None) -> tuple[int, float]:
         if (model := self._model) is None:
             return super().draw(choices)
-        allowed = decode_choices(choices, len(self._experiment.arms))
-        vector = model.by_arm(model.rows_in(context), allowed, self._experiment.floors)
-        if vector is None:
-            return super().draw(choices)
-        chances = vector.tolist()
-        sums = list(accumulate(chances))
-        arm = bisect_right(sums, random.random() * sums[-1])
-        return arm, chances[arm]
+        rows = model.rows_in(context)
+        if (vector := self._by_segment.get(key := (self._model_number, choices, rows))) is None:
+            allowed = decode_choices(choices, len(self._experiment.arms))
+            if (chances := model.by_arm(rows, allowed, self._experiment.floors)) is None:
+                return super().draw(choices)
+            vector = self._by_segment[key] = Vector.of(chances)
+        return vector.draw()
 
 
 def rough_model_bytes(experiment: Experiment) -> int:
