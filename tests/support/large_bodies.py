@@ -5,6 +5,7 @@ import json
 from pickwell.domain import limits
 
 ROOM = limits.MAX_BODY_BYTES - 2_000
+_CELLS = (",", "a,", "a,;|\t", "a\n", '"', "subject,")
 
 
 def repeated(item, size=ROOM):
@@ -56,13 +57,14 @@ def _faulty_at_the_end(template, item, count, size):
 def large_bodies(name):
     """For each route's method and path, pairs of a description and a body.
 
-    `name` is an experiment with an arm "a". /reward/batch refuses some item by item, with a 200.
+    `name` is an experiment with an arm "a". Some are refused item by item, with a 200.
     """
     choose, items, arms = f'"experiment":"{name}"', '{"items":[@]}', '{"name":"new","arms":[@]}'
     options = ("@", '{"x":@}', '{"policy":@}', '{"reward_range":@}', '{"description":@}')
     options += ('{"policy":{"type":"ucb","c":@}}',)
     arm = ("@", '{"name":"b","x":@}', '{"payload":@}', '{"url":@}')
     flags = ('{"context":{"a":@}}', '{"context":{"targetingKey":@}}', '{"context":@}')
+    subjects = ("@", '{"subjects":@}', '{"subjects":[@]}')
     eligible = f'{{{choose},"eligible":[{repeated("1", 2_000)}]}}'
     contexts = f'{{{choose},"context":@}}'
     return {
@@ -88,14 +90,27 @@ def large_bodies(name):
             *_faulty_at_the_end(arms, '{"name":"#","payload":@}', 63, 16_300),
             *_faulty_at_the_end(arms, '{"name":"#","payload":@}', 1_000, 980),
         ),
+        ("PUT", f"/experiments/{name}"): (
+            *_in_each_place(*options, '{"metrics":@}', '{"features":@}', '{"arms":[@]}'),
+            *_faulty_at_the_end('{"arms":[@]}', '{"name":"#","payload":@}', 1_000, 980),
+        ),
         ("PATCH", f"/experiments/{name}"): _in_each_place(*options),
         ("POST", f"/experiments/{name}/reset"): _in_each_place(*options),
         ("POST", f"/experiments/{name}/arms"): _in_each_place(*arm),
         ("PATCH", f"/experiments/{name}/arms/a"): _in_each_place(*arm),
+        ("POST", "/outcomes"): (
+            *_in_each_place("@", '{"items":@}', items),
+            *_in_each_item(items, limits.MAX_OUTCOME_ITEMS, "@", '{"subject":@}', '{"x":@}'),
+            *((f"a file of {cell!r}", cell * (ROOM // len(cell))) for cell in _CELLS),
+        ),
+        ("POST", "/subjects/lookup"): _in_each_place(*subjects, '{"cursor":@}'),
+        ("POST", "/subjects/erase"): _in_each_place(*subjects),
     }
 
 
 def is_refusal(answer):
     if answer.status_code == 200 and answer.url.path == "/reward/batch":
         return {item["status"] for item in answer.json()["items"]} == {"refused"}
+    if answer.status_code == 200 and answer.url.path == "/outcomes":
+        return {problem["status"] for problem in answer.json()["problems"]} == {"refused"}
     return answer.status_code in (400, 422)
