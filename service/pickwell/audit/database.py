@@ -164,9 +164,5 @@ def _sqlite_engine(url: URL, patience_seconds: float | None) -> Engine:
         connection.execute("PRAGMA journal_mode = WAL")
         # The stream is trimmed after a commit, so a commit must survive a power cut.
         connection.execute("PRAGMA synchronous = FULL")
-        # Subjects come in no order, so a round changes an index page for nearly every event. With
-        # room for them all, in memory and in the write-ahead log, each is written less often.
-        connection.execute("PRAGMA cache_size = -16000")
-        connection.execute("PRAGMA wal_autocheckpoint = 8000")
 
     return engine
