@@ -139,6 +139,10 @@ class Importer:
                 self._note(match.row, "refused", step.detail)
             else:
                 sent.append((match, step))
+        # Redis loads and writes each arm of a call, so a call with one arm is cheaper. Only rows
+        # that share an id could tell that they were put in another order.
+        if len({step["outcome"]["key"] for _, step in sent}) == len(sent):
+            sent.sort(key=lambda each: each[0].decision.arm)
         outcomes = self._sender.send(snapshot, [step for _, step in sent])
         again = [
             match
