@@ -1,11 +1,9 @@
-"""/choose with many arms, with many experiments, and beside a dashboard."""
+"""/choose with many arms, and beside a dashboard."""
 
 import threading
 from functools import partial
 
 import typer
-from rich.console import Console
-from rich.progress import track
 
 from benchmarks.speed import wrk
 from benchmarks.speed.rig import Rig, pickwell
@@ -26,23 +24,6 @@ def arms(rounds: int = 5, seconds: int = 3) -> None:
                 rig.create(name := f"{policy}, {count:,} arms", arms=count, policy=policy)
                 runs[name] = partial(rig.choose, [name], connections=_CONNECTIONS, seconds=seconds)
             _compare(alternate(runs, rounds))
-        rig.print_audit()
-
-
-@app.command()
-def experiments(count: int = 10_000, rounds: int = 3, seconds: int = 10) -> None:
-    """Requests go to each in turn, so that as few as possible share a Redis call."""
-    names = [f"slot-{number}" for number in range(count)]
-    with pickwell() as rig:
-        for name in track(names, "Creating", console=Console(stderr=True)):
-            rig.create(name, history=0)
-        shape = {"connections": _CONNECTIONS, "seconds": seconds}
-        runs = {
-            f"{busy:,} in use": partial(rig.choose, names[:busy], **shape)
-            for busy in (1, 10, 100, count)
-        }
-        _compare(alternate(runs, rounds))
-        print(f"The worker holds {rig.resident_mb('worker'):.0f} MB.")
         rig.print_audit()
 
 
