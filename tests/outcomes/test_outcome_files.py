@@ -93,6 +93,10 @@ def test_another_encoding_harms_only_the_rows_in_which_it_matters():
         ("subject,metric,Amount\n1,a,2", "'Amount', but none named value"),
         ("subject,metric,Timestamp\n1,a,2", "'Timestamp', but none named occurred_at"),
         ("subject,metric,Order date\n1,a,2", "'Order date', but none named occurred_at"),
+        ("subject,metric,Paid at\n1,a,03/04/2026", "'Paid at', but none named occurred_at"),
+        ("subject,metric,Day\n1,a,2026-03-04\n2,a,", "'Day', but none named occurred_at"),
+        ("subject,metric,Converted\n1,a,TRUE\n2,a,FALSE", "'Converted', but none named value"),
+        ("subject\tmetric\tvalue\n1\ta\t1.234 €", "Row 2: .*1.234 or 1234.*decimal_mark"),
         pytest.param(f"subject,metric,{'x' * 40_000},value\n1,a,,2", "a header", id="cut short"),
         ('subject,metric\n1,a\n"2,a\n3,a\n', "Row 3 is not CSV"),
         ("subject,metric,occurred_at\n1,a,03/04/2026", "Row 2: .*'03/04/2026'.*date_order"),
@@ -104,6 +108,21 @@ def test_another_encoding_harms_only_the_rows_in_which_it_matters():
 def test_a_file_that_cannot_be_understood_is_refused_whole(content, cause):
     with pytest.raises(PickwellError, match=cause):
         opened(content)
+
+
+def test_a_column_that_is_named_as_the_metric_is_not_ignored():
+    with pytest.raises(PickwellError, match="'Sign-up', but none named value"):
+        opened("subject,Sign-up\n1,0", metric="signup")
+
+
+def test_further_columns_that_look_like_no_value_and_no_time_are_ignored():
+    further = "Items,Order,Invoice,Note\n1,a,1,20260304,A-2026-17,May\n2,a,3,20260305,A-2026-18,"
+    assert read(f"subject,metric,{further}") == read("subject,metric\n1,a\n2,a")
+
+
+def test_an_empty_value_is_faulty_beside_that_metric_s_values_in_another_experiment():
+    faulty, _ = opened("subject,metric,value,experiment\n1,a,,x\n2,a,1,y").rows()
+    assert "value is empty" in faulty.detail
 
 
 def test_an_option_or_another_row_settles_a_doubt():
@@ -137,6 +156,8 @@ def test_an_option_or_another_row_settles_a_doubt():
         ("1,a,1,0001-01-01T00:00:00+01:00", "where it has no time"),
         ("1,a,1,26-03-04", "year at either end"),
         ("1,a,1,2026-03-04 12:03 CST", "the zone CST"),
+        ("1,a,1,2026-03-04 12:03 (PST)", "the zone PST"),
+        ("1,a,1,2026-03-04 12:03[Europe/Berlin]", "not a date"),
     ],
 )
 def test_a_faulty_row_is_explained_and_stops_no_other(row, cause):
@@ -152,6 +173,10 @@ def test_a_faulty_row_is_explained_and_stops_no_other(row, cause):
         ("2026-03-04 17:33:05+0530", "12:03:05", 1_000),
         ("2026-03-04 12:03:05 UTC", "12:03:05", 1_000),
         ("2026-03-04 13:03", "12:03", 60_000),
+        ("4.3.2026 13.03", "12:03", 60_000),
+        ("2026-03-04 13.03.05", "12:03:05", 1_000),
+        ("2026-03-04 14:03 (GMT+2)", "12:03", 60_000),
+        ("2026-03-04T13:03:05+01:00[Europe/Berlin]", "12:03:05", 1_000),
         ("2026/3/4 13:03", "12:03", 60_000),
         ("4 March 2026 1:03 pm", "12:03", 60_000),
         ("Wed, 04 Mar 2026 12:03:05 GMT", "12:03:05", 1_000),

@@ -54,7 +54,7 @@ def import_outcomes(
     ] = False,
     data_dir: DataDir = None,
 ) -> None:
-    """Credit a file's outcomes to their subjects' decisions. Running it again is safe.
+    """Credit a file's outcomes to their subjects' decisions. The same command again is safe.
 
     Exits with 1 if the file cannot be understood, and with 3 if a row was refused.
     """

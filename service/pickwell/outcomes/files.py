@@ -15,6 +15,7 @@ from pickwell.domain.errors import invalid
 from pickwell.domain.fields import has_control_character
 from pickwell.domain.metrics import folded
 from pickwell.outcomes.header import COLUMNS, find_header
+from pickwell.outcomes.misnamed import refuse_misnamed
 from pickwell.outcomes.numbers import ambiguous_number, read_number, readings_of
 from pickwell.outcomes.rows import Row, Unreadable
 from pickwell.outcomes.schema import DateOrder, DecimalMark, ImportOptions
@@ -25,6 +26,7 @@ Way = TypeVar("Way")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
 # An export writes ="007" to keep the zeros, and pandas 17.0 where a column has a gap.
 _DRESSED_UP = re.compile(r'="(.*)"|([1-9][0-9]*)\.0')
+_ROWS_SAMPLED = 200
 _MOST_METRICS_NOTED = 1_000
 _NOT_UTF8 = "\ufffd"
 
@@ -64,6 +66,8 @@ class OutcomeFile:
         self._text = io.TextIOWrapper(file, "utf-8-sig", "replace", newline="")  # type: ignore[type-var]
         self._options, self._zone = options, ZoneInfo(options.timezone)
         self.header = header = find_header(self._text)
+        first_rows = [cells for _, cells in islice(self._records(), _ROWS_SAMPLED)]
+        refuse_misnamed(header, first_rows, options.metric)
         if not (
             {"metric", "experiment"} & {*header.places} or options.metric or options.experiment
         ):
@@ -116,7 +120,7 @@ class OutcomeFile:
     def _survey(self) -> tuple[DateOrder | None, DecimalMark | None]:
         orders = _Convention[DateOrder](ambiguous_date)
         marks = _Convention[DecimalMark](ambiguous_number)
-        # Among commas or tabs, 1.234 is just what a program writes.
+        # Among commas or tabs, a bare 1.234 is just what a program writes.
         usual: DecimalMark | None = None if self.header.separator == ";" else "point"
         for number, cells in self._records():
             self.row_count += 1
@@ -126,11 +130,11 @@ class OutcomeFile:
                 continue
             orders.note(number, time, orders_of(time))
             if value and len(self._with_values) < _MOST_METRICS_NOTED:
-                self._with_values.add((folded(metric), experiment))
+                self._with_values.add(_kind_of(metric, experiment))
             if "," in value or "." in value:
                 readings = readings_of(value)
                 marks.note(number, value, set(readings))
-                if len(readings) > 1 and "," in value:
+                if len(readings) > 1 and value.strip("+-.0123456789Ee"):
                     usual = None
         given = self._options
         return given.date_order or orders.settled(), given.decimal_mark or marks.settled(usual)
@@ -139,7 +143,7 @@ class OutcomeFile:
         subject, metric, value, time, own_id, experiment = self._fields(cells)
         if not subject:
             raise ValueError("subject is empty.")
-        if not value and (folded(metric), experiment) in self._with_values:
+        if not value and _kind_of(metric, experiment) in self._with_values:
             raise ValueError("value is empty, while other rows of this metric have one.")
         return Row(
             number,
@@ -150,6 +154,11 @@ class OutcomeFile:
             _identifier("id", own_id) or None,
             experiment or self._options.experiment,
         )
+
+
+def _kind_of(metric: str, experiment: str) -> tuple[str, str]:
+    """A named metric is one in all experiments. Without a name, it is that experiment's reward."""
+    return (folded(metric), "") if metric else ("", experiment)
 
 
 def _check_text(fields: tuple[str, ...]) -> None:

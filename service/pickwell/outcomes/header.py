@@ -18,14 +18,6 @@ _MOST_CHARACTERS = 32_768  # of the title and the header together
 _NAME_LENGTHS = range(2, 41)
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _BY_LETTERS = {_NOT_A_LETTER.sub("", column): column for column in COLUMNS}
-# Ignoring one of these would quietly make every value 1, or every time now.
-_LIKELY_MEANT = {
-    "value": re.compile(r"value.*|amount.*|revenue.*|reward|price|total|score"),
-    "occurred_at": re.compile(
-        r"occur+ed.*|timestamp.*|created(at)?|when|datum"
-        r"|(order|purchase|payment|transaction|event|visit)?(date|time|datetime|timestamp)(utc)?"
-    ),
-}
 
 
 class Header(NamedTuple):
@@ -53,13 +45,6 @@ def find_header(text: TextIO) -> Header:
     columns = _columns(header.names)
     if repeated := next((name for name in header.places if columns.count(name) > 1), None):
         raise invalid(f"Row {header.row} has two columns named {repeated}. Rename one.")
-    for column, likely in _LIKELY_MEANT.items():
-        meant = next((name for name in header.ignored if likely.fullmatch(_letters(name))), None)
-        if meant and column not in header.places:
-            raise invalid(
-                f"Row {header.row} has the column {meant!r}, but none named {column}. Rename it "
-                f"to {column} or, if it is something else, add an empty column {column}."
-            )
     return header
 
 
@@ -78,11 +63,11 @@ def _candidates(top: str) -> Iterator[Header]:
 
 
 def _columns(names: Sequence[str]) -> list[str | None]:
-    by_name = {name: _BY_LETTERS.get(_letters(name)) for name in set(names)}
+    by_name = {name: _BY_LETTERS.get(letters_of(name)) for name in set(names)}
     return [by_name[name] for name in names]
 
 
-def _letters(name: str) -> str:
+def letters_of(name: str) -> str:
     """Empty where it cannot name a column. UTF-16 has a NUL after each letter."""
     if len(name := name.strip()) not in _NAME_LENGTHS or "\0" in name:
         return ""

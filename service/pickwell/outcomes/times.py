@@ -20,8 +20,11 @@ _NUMBER = re.compile(r"(\d{5}|\d{10}|\d{13})(?:[.,](\d*))?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _NO_SUCH_MONTH = re.compile(r"(?<!\d)\d{4}[/.-](1[3-9]|[2-9]\d)[/.-]")
 _CLOCK = re.compile(r"\d:\d\d(:\d\d)?([.,]\d)?")
-# JavaScript ends a time with "GMT+0100 (its name)", and dateutil takes GMT+1 to be west of GMT.
-_ZONE_WORDS = re.compile(r"(GMT|UTC) ?(?=[+-]\d)|\(.*\)$|\[.*\]$")
+_DOTTED_CLOCK = re.compile(r"(?<=\d[ T])\d\d?\.\d\d(\.\d\d)?(?![\d.])")
+# JavaScript and Java put the zone's name in brackets after its offset.
+_NAME_AFTER_OFFSET = re.compile(r"(Z|[+-]\d\d:?\d\d) ?[(\[].*[)\]]$")
+# dateutil knows no brackets, and takes GMT+1 to be west of GMT.
+_ZONE_WORDS = re.compile(r"(GMT|UTC) ?(?=[+-]\d)|[()\[\]]")
 
 
 class Span(NamedTuple):
@@ -49,7 +52,7 @@ def ambiguous_date(text: str) -> str:
 
 def read_time(text: str, zone: tzinfo, order: DateOrder | None) -> Span:
     """Raises a ValueError that names the cause. `zone` is for a time that has no offset."""
-    written = _with_year_first(text, order)
+    written = _with_year_first(_with_colons(text), order)
     try:
         if number := _NUMBER.fullmatch(text):
             first_ms, length_ms = _from_number(number[1], number[2] or "0", zone)
@@ -66,6 +69,11 @@ def read_time(text: str, zone: tzinfo, order: DateOrder | None) -> Span:
     if first_ms <= 0:
         raise ValueError(f"occurred_at {text!r} is what a program writes where it has no time.")
     return Span(first_ms, first_ms + length_ms - 1)
+
+
+def _with_colons(text: str) -> str:
+    """Finnish and Danish write 12.45, which would pass for 12 o'clock and a fraction."""
+    return text if ":" in text else _DOTTED_CLOCK.sub(lambda c: c[0].replace(".", ":"), text)
 
 
 def _with_year_first(text: str, order: DateOrder | None) -> str:
@@ -102,7 +110,7 @@ def _parsed(text: str) -> datetime:
     except ValueError:
         if _NO_SUCH_MONTH.search(text):  # dateutil would swap it with the day.
             raise
-    text = _ZONE_WORDS.sub("", text)
+    text = _ZONE_WORDS.sub("", _NAME_AFTER_OFFSET.sub(r"\1", text))
     moment = parser.parse(text, default=datetime(4, 1, 1), tzinfos=_offset)
     # It fills in whatever the text lacks from the default.
     may_lack = moment.year == 4 or 1 in (moment.month, moment.day)
