@@ -24,7 +24,7 @@ def main(connections: int = 64, rounds: int = 9, seconds: int = 3) -> None:
             rig.create(policy, policy=policy)
             runs[f"/choose, {policy}"] = partial(rig.choose, [policy], **shape)
         rig.create("rewarded")
-        enough = int(1.5 * max(runs["/choose, auto"]().requests for _ in range(2)))
+        enough = int(2.5 * max(runs["/choose, auto"]().requests for _ in range(2)))
         runs["/reward"] = partial(rig.reward, "rewarded", most=enough, **shape)
         results = alternate(runs, rounds)
         rig.print_audit()
