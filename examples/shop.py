@@ -43,7 +43,7 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         try:
             await pickwell.apply_experiment(EXPERIMENT)
         except UnavailableError as error:
-            log.warning("The shop opens without Pickwell. %s", error)
+            log.warning("The shop opens without Pickwell. Restart it once that is up. %s", error)
         yield
 
 
@@ -60,7 +60,7 @@ async def product(visitor: Annotated[str | None, Cookie()] = None) -> HTMLRespon
     choice = await pickwell.choose("shop-headline", subject=visitor, fallback=PLAIN)
     order = urlencode({"order": uuid4(), "decision_id": choice.decision_id or ""})
     response = page(
-        f"<h1>{escape(choice.payload)}</h1>"
+        f"<h1>{escape(str(choice.payload or choice.arm))}</h1>"
         f'<form method="post" action="/buy?{escape(order)}">'
         f"<button>Buy for {PRICE:.2f}</button></form>"
     )

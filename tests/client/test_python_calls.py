@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
+from enum import Enum
 from pathlib import Path
 from uuid import UUID
 
@@ -52,13 +53,22 @@ def test_values_are_taken_as_python_programs_hold_them(pickwell, create, http):
         "age": np.int64(30),
         "share": np.float32(0.5),
         "account": Decimal(2**60 + 1),
+        "adult": np.int64(30) > 18,
+        "plan": Enum("Plan", {"PAID": "paid"}).PAID,
     }
     choice = pickwell.choose(name, subject=user, eligible={"blue"}, context=context, **PATIENT)
     pickwell.reward(choice, Decimal("49.90"))
 
     [logged] = http.get(f"/experiments/{name}/decisions").json()["items"]
     assert (logged["subject"], logged["arm"], logged["reward"]) == (str(user), "blue", 49.9)
-    assert logged["context"] == {"day": "2027-03-01", "age": 30, "share": 0.5, "account": 2**60 + 1}
+    assert logged["context"] == {
+        "day": "2027-03-01",
+        "age": 30,
+        "share": 0.5,
+        "account": 2**60 + 1,
+        "adult": True,
+        "plan": "paid",
+    }
     with pytest.raises(TypeError, match="A bytes cannot be sent"):
         pickwell.choose(name, subject=b"17", **PATIENT)
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from decimal import Decimal
+from enum import Enum
 from numbers import Integral, Real
 from typing import Any, TypeVar
 from uuid import UUID
@@ -108,6 +109,8 @@ def _as_json(value: object) -> object:
     match value:
         case UUID():
             return str(value)
+        case Enum():
+            return value.value
         case date():
             return value.isoformat()
         case Integral():
@@ -121,6 +124,8 @@ def _as_json(value: object) -> object:
             return dict(value)
         case Collection() if not isinstance(value, bytes | bytearray):
             return list(value)
+        case _ if callable(as_plain := getattr(value, "item", None)):  # such as NumPy's bool
+            return as_plain()
     raise TypeError(f"A {type(value).__name__} cannot be sent to Pickwell as JSON.")
 
 
