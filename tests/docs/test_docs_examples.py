@@ -11,13 +11,13 @@ from tests.support.service import Service
     [
         # These make no key, so they can share a server.
         ["README.md", "docs/api.md", "docs/estimates.md", "docs/outcomes.md"],
+        pytest.param(["README.md", "docs/guides/context.md"], marks=pytest.mark.slow),
         pytest.param(["docs/access.md"], marks=pytest.mark.slow),
         pytest.param(["docs/teams.md"], marks=pytest.mark.slow),
         ["docs/guides/ad-slots.md"],
         ["docs/guides/treatment-test.md"],
-        pytest.param(["docs/guides/context.md"], marks=pytest.mark.slow),
     ],
-    ids=lambda pages: pages[0],
+    ids=lambda pages: pages[-1],
 )
 def test_a_page_s_commands_print_what_it_shows(pages):
     with Service() as service:
