@@ -35,7 +35,11 @@ def test_visitors_come_to_get_their_own_best_arm(trial):
         {"name": "device", "edges": None},
         {"name": "age", "edges": [25]},
     ]
-    wait_until(lambda: play(experiment, 50) > 85, "each device's best arm")
+
+    def has_learned():
+        return play(experiment, 50) > 85 and experiment.report()["features"][0]["matters"]
+
+    wait_until(has_learned, "each device's best arm")
     assert [feature["matters"] for feature in experiment.report()["features"]] == [True, False]
 
 

@@ -79,3 +79,14 @@ def test_the_samples_find_their_truths(page):
         assert wait_until(winner, "a winner", seconds=300) == "First bag free"
         open_experiment(page, service, SIGN_UP)
         expect(page.locator(".verdict h2")).to_contain_text("The best arm depends on device")
+
+
+@pytest.mark.slow
+def test_the_sign_up_sample_shows_that_the_device_matters():
+    with Service("--demo") as service, service.client() as client:
+
+        def matters():
+            features = client.get(f"/experiments/{SIGN_UP}/regret").json()["features"]
+            return {feature["name"]: feature["matters"] for feature in features}
+
+        wait_until(lambda: matters() == {"device": True, "browser": False}, "its features", 180)

@@ -30,13 +30,13 @@ def played(kind, **options):
         {"mean_delay": 2000},
         {"rewards": Sales(1.0), "rules": Rules(reward_range=None)},
         {"rewards": Normal(0.3), "rules": Rules(reward_range=None, silence_is_zero=False)},
-        {"rules": Rules(half_life_ms=10_000_000)},
+        {"rules": Rules(half_life_ms=20_000_000)},
     ],
     ids=["clicks", "slow", "sales", "negative", "half-life"],
 )
 def test_it_finds_the_one_feature_that_matters_and_halves_the_regret(options):
     ours = played("flip", **options)
-    assert [effects.chance_of_effect > 0.95 for effects in ours.fit.effects] == [True, False, False]
+    assert [effects.matters for effects in ours.fit.effects] == [True, False, False]
     assert ours.regret < played("flip", learns_from_features=False, **options).regret / 2
 
 

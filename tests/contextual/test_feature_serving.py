@@ -6,7 +6,10 @@ import pytest
 
 from pickwell.domain.changes import ArmPatch
 from pickwell.domain.experiment import Arm
+from pickwell.domain.fields import now_ms
 from pickwell.experiments import reading
+from pickwell.reports.service import RegretQuery, regret
+from pickwell.sync import counting
 from tests.support.deployment import only_on
 
 pytestmark = only_on("sqlite")
@@ -134,3 +137,33 @@ def test_the_report_tells_what_matters_and_what_it_earned(shop):
     )
     assert not any(arm.beaten for arm in report.arms[:2])
     assert shop.report(to="2001-01-01").decisions == 0
+
+
+def test_a_half_life_does_not_make_an_idle_run_forget_who_saw_which_arm(shop):
+    shop.create([{"name": a, "min_share": 0.05} for a in ("red", "blue")], half_life_seconds=3600)
+    shop.play(10)
+    later = regret(shop.stores, shop.name, RegretQuery(), now_ms() + 7 * 86_400_000)
+    assert later.verdict.reason == shop.report().verdict.reason == "depends_on_visitor"
+
+
+def test_no_verdict_is_given_while_most_of_the_log_is_uncounted(shop, monkeypatch):
+    shop.create(["red", "green"], features=[], policy="uniform")
+    shop.play(3)
+    assert shop.report().verdict.winner == "red"
+    shop.change(policy="auto", features=["browser"])
+    monkeypatch.setattr(counting, "MAX_ROWS", 100)
+    report = shop.report()
+    assert (report.verdict.reason, report.verdict.winner) == ("still_counting", None)
+    assert not report.verdict.safe_to_conclude and not any(arm.beaten for arm in report.arms)
+    shop.learn()
+    assert shop.report().verdict.winner == "red"
+
+
+def test_a_metric_s_means_do_not_move_when_the_features_are_removed(shop):
+    arms = [{"name": arm, "min_share": 0.1} for arm in ("red", "blue")]
+    shop.create(arms, metrics=[{"name": "call"}])
+    shop.play(4)
+    shop.pickwell.reward(shop.choose("mobile", 100), metric="call")
+    before = [arm.mean for arm in shop.report().metrics[0].arms]
+    shop.change(features=[])
+    assert [arm.mean for arm in shop.report().metrics[0].arms] == pytest.approx(before, rel=0.02)

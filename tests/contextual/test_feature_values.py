@@ -21,11 +21,15 @@ JSON = st.recursive(
         ["Mobile", " mobile", "MOBILE\n"],
         [True, "true", "True"],
         ["Caf\u00e9", "cafe\u0301"],
-        [0.5, "0.50"],
+        [0.5, "0.5"],
     ],
 )
 def test_spellings_of_a_value_are_one(spellings):
     assert len({PLAIN.value_in({"x": spelling}) for spelling in spellings}) == 1
+
+
+def test_versions_that_differ_by_a_zero_stay_apart():
+    assert PLAIN.value_in({"x": "1.10"}) != PLAIN.value_in({"x": "1.1"})
 
 
 def test_long_values_that_differ_at_the_end_stay_apart():

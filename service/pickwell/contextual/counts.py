@@ -139,12 +139,15 @@ class Counts:
         pairs = zip(self.vocabularies, slots, strict=True)
         return np.array([vocabulary.current(own, numbers) for vocabulary, own in pairs])
 
-    def tables(self, rules: Rules, delay: Delay | None, now_ms: int) -> list[Table]:
+    def tables(
+        self, rules: Rules, delay: Delay | None, now_ms: int, *, fades_when_idle: bool = True
+    ) -> list[Table]:
         """One for each feature. Without a `delay`, rewards are taken to come at once."""
         youngest_ms, oldest_ms = (
             np.maximum(now_ms - t, 0.0) for t in (self.ends_ms, self.starts_ms)
         )
-        half_lives = (youngest_ms + oldest_ms) / (2 * (rules.half_life_ms or np.inf))
+        idle_ms = 0 if fades_when_idle else youngest_ms.min(initial=now_ms)
+        half_lives = ((youngest_ms + oldest_ms) / 2 - idle_ms) / (rules.half_life_ms or np.inf)
         fading = np.where(half_lives < _FORGOTTEN_AFTER_HALF_LIVES, 0.5**half_lives, 0)
         due = fading * delay.arrived(youngest_ms, oldest_ms) if delay else fading
         waiting = fading * (youngest_ms <= rules.window_ms)

@@ -148,10 +148,17 @@ class Fit:
                 break
 
     @classmethod
-    def of(cls, counts: Counts, pooled: Evidence, earlier: Start | None = None) -> Self | None:
+    def of(
+        cls,
+        counts: Counts,
+        pooled: Evidence,
+        earlier: Start | None = None,
+        *,
+        fades_when_idle: bool = True,
+    ) -> Self | None:
         """None until the outcomes differ. `pooled` gives the rules, the time and the delays."""
         delay = None if is_instant(pooled.state.delays) else pooled.delay
-        tables = counts.tables(pooled.rules, delay, pooled.now_ms)
+        tables = counts.tables(pooled.rules, delay, pooled.now_ms, fades_when_idle=fades_when_idle)
         scale = scale_of(tables, pooled.rules.reward_range)
         return cls(counts, tables, scale, earlier) if scale and counts.mix.weights.size else None
 

@@ -27,7 +27,8 @@ MAX_VALUE_LENGTH = 64
 MISSING = ""
 NOT_A_NUMBER = "not a number"
 
-_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
+# Other zeros at the end stay, since version "1.10" is not version "1.1".
+_WHOLE_WITH_POINT = re.compile(r"(-?[0-9]+)\.0+")
 
 
 def _check_rising(edges: tuple[float, ...]) -> tuple[float, ...]:
@@ -81,8 +82,8 @@ def value_as_text(given: object) -> str:
     else:
         text = json.dumps(given, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
     text = text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
-    if "." in text and _DECIMAL.fullmatch(text):
-        text = text.rstrip("0").removesuffix(".")
+    if "." in text and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
+        text = whole[1]
     if len(text) <= MAX_VALUE_LENGTH:
         return text
     # Long values often differ only at the end, as URLs do.

@@ -42,7 +42,7 @@ def within_campaign(verdict: Verdict, offer: Offer) -> Verdict:
             )
         else:
             verdict.message += " Arms that have ended or reached their max_pulls are left out."
-    if verdict.leader is None or verdict.reason == "depends_on_visitor":
+    if verdict.leader is None or verdict.reason in ("depends_on_visitor", "still_counting"):
         return verdict
 
     if waiting := [arm for arm in arms if arm.name not in offer.available]:

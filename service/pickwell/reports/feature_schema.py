@@ -33,7 +33,7 @@ class FeatureReport(Output):
     matters: bool
     """Whether the arms have been shown to compare differently from one value to another."""
     probability_matters: float
-    """The model's belief in that. It starts at 0.5, and `matters` is true from 0.95."""
+    """The model's belief in that. It starts at 0.5, and `matters` is true from 0.99."""
     values: list[ValueReport]
     """The commonest first; with `edges`, the ranges in order."""
 

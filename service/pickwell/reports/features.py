@@ -28,6 +28,11 @@ from pickwell.sync.counting import count_more
 _Ranged = TypeVar("_Ranged", LikelyFigure, CurvePoint)
 
 _LIKELY_ERRORS = 1.96
+_LEAST_COUNTED = 0.9
+_STILL_COUNTING = (
+    "The log is still being counted by feature, so the report cannot yet allow for who saw which "
+    "arm."
+)
 _CAVEAT = (
     "With features, each arm has had its own audience. Its estimate is what it would earn if "
     "everyone were shown it, which rests on a fit, so all ranges are approximate. Regret is "
@@ -55,7 +60,9 @@ def audience_of(
     if progress := feature_counts.progress(connection, experiment.generation):
         stored = feature_counts.read(connection, experiment.generation)
         if stored and count_more(connection, experiment, stored, progress.logged) and stored.counts:
-            return AudienceByFeature(experiment, stored.counts, evidence, contenders)
+            is_counted = stored.covered.decisions >= _LEAST_COUNTED * progress.logged.decisions
+            kind = AudienceByFeature if is_counted else AudienceBeingCounted
+            return kind(experiment, stored.counts, evidence, contenders)
     return Audience()
 
 
@@ -65,10 +72,10 @@ class AudienceByFeature(Audience):
     ) -> None:
         self._experiment, self._counts, self._contenders = experiment, counts, contenders
         # The means allow for former features too, but those must not take a current one's credit.
-        whole = self._fit = Fit.of(counts, evidence)
+        whole = self._fit = _fitted(counts, evidence)
         self._audiences = self._by_current = Audiences(whole) if whole else None
         if experiment.features and len(counts.features) > len(experiment.features):
-            self._fit = Fit.of(counts.only(experiment.features), evidence)
+            self._fit = _fitted(counts.only(experiment.features), evidence)
             self._by_current = Audiences(self._fit) if self._fit else None
         self._features = [self._feature(feature) for feature in experiment.features]
 
@@ -152,6 +159,33 @@ class AudienceByFeature(Audience):
                 for name, *row in rows
             ],
         )
+
+
+class AudienceBeingCounted(AudienceByFeature):
+    """The counts cover only the start of the log, as after a feature was added to a long run."""
+
+    def amend(self, report: RegretReport, means: ArmMeans, standing: Standing) -> RegretReport:
+        report = super().amend(report, means, standing)
+        changes = {
+            "status": "not_yet",
+            "winner": None,
+            "reason": "still_counting",
+            "message": _STILL_COUNTING,
+            "safe_to_conclude": False,
+            "decisions_needed": None,
+            "advice": "Look again in a few minutes.",
+        }
+        report.verdict = report.verdict.model_copy(update=changes)
+        report.gain_from_features = LikelyFigure(reason=_STILL_COUNTING)
+        report.arms_caveat = _STILL_COUNTING
+        for arm in report.arms:
+            arm.beaten = False
+        return report
+
+
+def _fitted(counts: Counts, evidence: Evidence) -> Fit | None:
+    """Who saw which arm marks the report's totals for good, however long ago the run ended."""
+    return Fit.of(counts, evidence, fades_when_idle=False)
 
 
 class Matching(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection
 
-from pickwell.audit import metric_log, metric_sums
+from pickwell.audit import feature_counts, metric_log, metric_sums
 from pickwell.audit.metric_log import Totals
 from pickwell.audit.rollup_periods import Period, cells_of
 from pickwell.domain.experiment import Experiment
@@ -32,17 +32,24 @@ def add_metrics(
     generation, now_ms = experiment.generation, unix_ms_of(report.as_of)
     pulls = cells_of(timeline, len(experiment.arms), True)
     totals = metric_log.totals_of(connection, [(generation, m.name) for m in experiment.metrics])
+    # Features that were removed have still shaped who saw which arm.
+    has_audiences = feature_counts.progress(connection, generation) is not None
     for metric in experiment.metrics:
         sums = metric_sums.read(connection, generation, metric.name).in_cells_of(timeline)
         cells = with_values(pulls, sums, metric.missing == "zero")
         own = totals.get((generation, metric.name), Totals())
-        report.metrics.append(_by_arm(experiment, metric, cells, own, now_ms))
+        report.metrics.append(_by_arm(experiment, metric, cells, own, now_ms, has_audiences))
     report.warnings += filter(None, map(_warning, report.metrics))
     _qualify_verdict(report)
 
 
 def _by_arm(
-    experiment: Experiment, metric: Metric, cells: Cells, totals: Totals, now_ms: int
+    experiment: Experiment,
+    metric: Metric,
+    cells: Cells,
+    totals: Totals,
+    now_ms: int,
+    has_audiences: bool,
 ) -> MetricReport:
     rules = Rules(
         silence_is_zero=cells.silence_is_zero,
@@ -50,7 +57,7 @@ def _by_arm(
         window_ms=experiment.reward_window_seconds * 1000,
     )
     means = shown = ArmMeans(outcomes_of(cells, rules, totals.delay_counts, now_ms))
-    if experiment.features:
+    if has_audiences:
         shown = ArmMeans(outcomes_of(for_everyone(cells), rules, totals.delay_counts, now_ms))
     columns = {
         "count": cells.total(Sum.REWARDS).round(),

@@ -23,6 +23,7 @@ NotYetReason = Literal[
     "no_real_difference",
     "too_close",
     "depends_on_visitor",
+    "still_counting",
 ]
 WarningCode = Literal[
     "late_rewards",

@@ -7,7 +7,9 @@ import { input, select } from "./fields.js";
 
 // Those who pick any other policy know it, and get the API's own description.
 const HINTS = {
-  auto: "Earns the most, by moving the traffic to what works. Proof can take long.",
+  auto:
+    "Earns the most, by moving the traffic to what works. Proof can take long. " +
+    "It alone can learn the best arm for each visitor, from features.",
   prove: "Aims to name a winner soonest, and earns less until you conclude.",
   uniform: "The classic A/B test: each arm gets the same traffic, whatever it earns.",
 };

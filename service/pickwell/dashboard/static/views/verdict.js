@@ -89,6 +89,7 @@ function summary(experiment, report) {
   if (verdict.reason === "depends_on_visitor") {
     return "Each visitor mostly gets the arm that is best for those like them. Keep it running.";
   }
+  if (verdict.reason === "still_counting") return `${verdict.message} ${verdict.advice}`;
   if (verdict.reason === "no_data" && !decisions) {
     return "Paste the code below into your app. This page fills in as decisions arrive.";
   }
