@@ -37,7 +37,9 @@ def test_auto_loses_less_than_thompson(name, smaller, most):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["ten-arms", "high-rates"])
 def test_the_worst_runs_of_auto_are_not_far_behind_those_of_thompson(name):
-    ours, theirs = (versus.MADE_UP[name].regrets(policy, SEED) for policy in ("auto", "thompson"))
+    # `auto`'s tail is long, so with the benchmark's 2,000 runs the ratio has an error of 0.2.
+    case = versus.MADE_UP[name]
+    ours, theirs = replace(case, runs=20_000).regrets("auto", SEED), case.regrets("thompson", SEED)
     assert np.quantile(ours, 0.99) < 1.5 * np.quantile(theirs, 0.99)
 
 

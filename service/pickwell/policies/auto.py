@@ -31,8 +31,8 @@ _LASTING_OPTIMISM = 0.04
 _LASTING_EVENTS_PER_ARM = 250.0
 # What is left of that under a half-life, which makes counts understate and lessons expire.
 _FADED_OPTIMISM = 0.15
-# A handful of outcomes says little even about their noise.
-_FEW_OUTCOMES = 4.0
+# A few dozen outcomes say little even about their noise, and the best arm may have begun badly.
+_FEW_OUTCOMES = 28.0
 # The prior narrows a bonus by only this part of its worth, in case an arm is unlike the rest.
 _PRIOR_RELIANCE = 0.15
 # The next few decisions: this times the root of the events so far, up to a share of all decisions.
