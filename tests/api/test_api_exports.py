@@ -8,6 +8,7 @@ import pytest
 
 from pickwell.domain import limits
 from tests.api.calls import Trial, ok, problem
+from tests.support.service import Service
 from tests.support.waiting import wait_until
 
 # Each decision lists all its arms, in 131 kB.
@@ -34,14 +35,22 @@ def test_long_decisions_shorten_pages_and_pieces_and_none_is_lost(client, order)
     assert [json.loads(line)["number"] for line in lines] == numbers
 
 
+@pytest.fixture
+def own_service():
+    """uvicorn logs an error for each answer that is cut off, and a shared server must log none."""
+    with Service() as service:
+        yield service
+
+
 @pytest.mark.slow
-def test_unread_exports_are_few_and_are_cut_off(on_sqlite, client):
+def test_unread_exports_are_few_and_are_cut_off(own_service, clients):
+    client = clients(own_service)
     one = Trial(client, ARMS, policy="uniform")
     one.choose_many(300)  # More than the sockets between the two can hold.
     path = f"{one.path}/decisions?format=csv"
 
     def cut_off():
-        return sum("export cut off" in log["message"] for log in on_sqlite.logs)
+        return sum("export cut off" in log["message"] for log in own_service.logs)
 
     with ExitStack() as stack:
         unread = [
