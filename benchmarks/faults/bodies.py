@@ -21,8 +21,6 @@ from tests.support.service import Service
 MAX_MS, MAX_MB = 50, 30
 CAP_BYTES, CAP_SECONDS = 1_000_000_000, 120
 SUSPECTS, REPEATS = 3, 5
-# It explains each of 10,000 faulty rows, in another process than the worker. That has no bound.
-ROW_BY_ROW = ("POST", "/outcomes")
 
 
 def cap(pid: int) -> None:
@@ -77,8 +75,7 @@ def main() -> None:
                 timed.append((ms, description, body))
             suspects = sorted(timed)[-SUSPECTS:]
             ms, which = max((median_ms(client, route, body), which) for _, which, body in suspects)
-            if route != ROW_BY_ROW:
-                worst_ms = max(worst_ms, ms)
+            worst_ms = max(worst_ms, ms)
             print(f"| `{' '.join(route)}` | {len(timed)} | {ms:.0f} ms | `{which}` |")
         grown_mb = peak_mb(worker) - start_mb
         print(f"\nThe worker's peak memory grew by {grown_mb:.0f} MB over all of them.\n")
