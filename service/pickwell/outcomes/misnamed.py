@@ -21,9 +21,11 @@ _YEAR_OR_DATE = re.compile(r"(?<!\d)20\d\d\D|\D20\d\d$|\d/\d\d?/\d\d")
 def refuse_misnamed(header: Header, first_rows: Sequence[list[str]], metric: str | None) -> None:
     """Where `value` or `occurred_at` is missing, and another column looks like it."""
     lacks_value, lacks_time = (column not in header.places for column in ("value", "occurred_at"))
+    if not (lacks_value or lacks_time):
+        return
     used, metric_letters = set(header.places.values()), letters_of(metric or "") or None
     for place, name in enumerate(header.names):
-        if place in used or not (lacks_value or lacks_time) or not name.strip():
+        if place in used or not name.strip():
             continue
         letters = letters_of(name)
         cells = {row[place].strip() for row in first_rows if place < len(row)} - {""}
