@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.verdict import CASES, Timeline, measure, simulation_of
+from pickwell.core.estimation.best_arm import chance_of_best
 from pickwell.core.inference import regret
 from pickwell.core.inference.standing import Standing
 from pickwell.log.projections import rollups
@@ -28,6 +29,23 @@ def test_long_visits_make_no_winner():
     # Without the allowance for bursts, a fifth of these runs have one.
     result = measure(CASES["equal-long-visits"], runs=40, seed=1)
     assert result.false_winner.mean() <= 0.05
+
+
+def test_long_visits_make_a_leader_no_surer_than_steady_traffic_does():
+    def share_with_a_sure_leader(case, runs=100):
+        simulation, means = simulation_of(case, runs, seed=1), np.array(case.means)
+        timeline, active = Timeline(simulation), np.ones((runs, len(means)), bool)
+        for batch in simulation.play(case.decisions, case.batch):
+            timeline.add(batch)
+            level = case.base_rate(simulation.decisions / case.decisions)
+            simulation.world = replace(simulation.world, means=means * level)
+        chances = chance_of_best(Standing(timeline.means(), active[0]).belief, active)
+        return (chances.max(-1) > 0.95).mean()
+
+    visits = CASES["equal-long-visits"]
+    steady = replace(visits, base_rate=lambda _: 1.0)
+    # Two standard errors of the difference of two shares near 0.2, from 100 runs each.
+    assert share_with_a_sure_leader(visits) < share_with_a_sure_leader(steady) + 0.11
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from pickwell.core.estimation.arrays import Bools, Ints
-from pickwell.core.estimation.best_arm import expected_loss
+from pickwell.core.estimation.best_arm import Gaussian, expected_loss
 from pickwell.core.inference.arm_means import LEAST_UNBOUNDED_REWARDS, ArmMeans
 from pickwell.core.inference.comparison import Comparison, compare
 from pickwell.core.inference.hierarchy import Hierarchy
@@ -21,13 +21,14 @@ class Standing:
         self.means = means
         self.active = active
         self.measured = means.measured(faded=True)
-        self.belief = Hierarchy(self.measured).belief().times(means.outcomes.values)
+        belief = Hierarchy(self.measured).belief().times(means.outcomes.values)
         tried = active & means.known
         candidates = np.where(tried.any(-1, keepdims=True), tried, active)
-        believed = np.where(candidates, self.belief.mean, -np.inf)
+        believed = np.where(candidates, belief.mean, -np.inf)
         self.leader: Ints = believed.argmax(-1, keepdims=True)
         self.rivals = active & (np.arange(len(active)) != self.leader)
         self.comparison = self.compare(self.leader)
+        self.belief = Gaussian(belief.mean, np.hypot(belief.deviation, self.comparison.burst_error))
 
     def compare(self, arm: Ints) -> Comparison:
         return compare(self.means.outcomes.in_money, arm)

@@ -41,14 +41,12 @@ def objections(standing: Standing, tolerance: float) -> dict[Objection, Bools]:
     enough = has_enough_rewards(standing.measured.nonzero, active) | standing.has_winner
     is_untimed = (standing.rivals & (outcomes.nonzero <= FEW_REWARDS)).any(-1)
     at_worst = tolerance * np.where(is_untimed, 1, _AT_WORST)
-    mean, deviation = standing.belief.mean, standing.belief.deviation
-    belief = Gaussian(mean, np.hypot(deviation, comparison.burst_error))
     return {
         "rewards_due": ~mostly_in | (outcomes.least_visible[..., 0] == 0),
         "not_compared": np.asarray((standing.rivals & ~comparison.comparable).any(-1)),
         "lead_changed": np.asarray((standing.rivals & comparison.overtaken).any(-1)),
         "few_rewards": ~enough,
-        "loss_too_high": ~loss_is_within(belief, active, leader, tolerance),
+        "loss_too_high": ~loss_is_within(standing.belief, active, leader, tolerance),
         "may_be_slow": ~loss_is_within(if_rivals_are_slow(standing), active, leader, at_worst),
     }
 
