@@ -1,7 +1,6 @@
 """Arms with prices, unequal slots and unlike audiences.
 
 python -m benchmarks.prices_and_slots earnings [--runs 200]
-python -m benchmarks.prices_and_slots served [--runs 20] [--decisions 20000]
 python -m benchmarks.prices_and_slots verdict [--runs 100] [--decisions 5000] [--case NAME]
 """
 
@@ -10,7 +9,6 @@ import tempfile
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 import typer
@@ -34,7 +32,6 @@ RATE = 0.3  # of clicks in the best slot and audience: high, so that a bias soon
 SLOTS = (1.0, 0.6, 0.4, 0.25, 0.15)
 KEENNESS = np.array([1.0, 0.15, 0.5, 0.3, 0.8, 0.2, 0.1, 0.4])  # by country
 LOOKS, PAGES_AT_ONCE = 5, 50
-DECISIONS_AT_ONCE, DECISIONS_BETWEEN_FITS = 100, 1_000
 
 
 def with_error(samples):
@@ -75,49 +72,6 @@ def service():
         deployed(redis.url, f"sqlite:///{folder}/log.db", clock=clock) as pickwell,
     ):
         yield pickwell
-
-
-@app.command()
-def served(runs: int = 20, decisions: int = 20_000) -> None:
-    """The first row of `earnings` through the service, and what its report makes of the money."""
-    print_head("5 arms", "of the possible earnings", "the likely gain holds", "the likely regret")
-    prices = np.linspace(0.1, 1, 5)
-    with service() as pickwell:
-        for label, has_attributes in (("with prices", False), ("and an attribute", True)):
-            arms = [
-                {"name": str(arm), "value": price}
-                | ({"attributes": {"format": arm % 2 == 0}} if has_attributes else {})
-                for arm, price in enumerate(prices)
-            ]
-            rows = []
-            for run in range(runs):
-                rng = np.random.default_rng(run)
-                rates = rng.uniform(0.01, 0.05, len(prices))
-                pickwell.create("ads", arms)
-                pulls = pulls_served(pickwell, "ads", rates, decisions, rng)
-                report, earns = pickwell.report("ads"), rates * prices
-                gain, regret = pulls @ (earns - earns.mean()), pulls @ (earns.max() - earns)
-                held = holds(report.gain_over_even_split, gain), holds(report.regret, regret)
-                rows.append((pulls @ earns / pulls.sum() / earns.max(), *held))
-                pickwell.manager.delete("ads")
-            print_row(label, *map(with_error, zip(*rows, strict=True)))
-
-
-def holds(figure, truth):
-    return figure.likely_low <= truth <= figure.likely_high
-
-
-def pulls_served(pickwell, name, rates, decisions, rng):
-    pulls = np.zeros(len(rates))
-    for done in range(0, decisions, DECISIONS_AT_ONCE):
-        answers = pickwell.choose(name, DECISIONS_AT_ONCE)
-        arms = [int(answer["arm"]) for answer in answers]
-        pulls += np.bincount(arms, minlength=len(rates))
-        pickwell.reward(compress(answers, rng.random(len(arms)) < rates[arms]))
-        pickwell.clock.advance(10)
-        if done % DECISIONS_BETWEEN_FITS == 0:
-            pickwell.learn()
-    return pulls
 
 
 def anyone(_arm, _rng):

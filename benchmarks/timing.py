@@ -1,6 +1,6 @@
-"""Arms whose delays differ, and rewards that are uploaded: the verdict, the regret, the estimates.
+"""Arms whose delays differ: how often the verdict is wrong, and the regret.
 
-    python -m benchmarks.timing verdict|regret|uploads [CASE ...] [--runs 200] [--seed 1]
+    python -m benchmarks.timing verdict|regret [CASE ...] [--runs 200] [--seed 1]
 
 Times are in decisions. The report's own statistics are read after every batch of every run.
 """
@@ -77,12 +77,6 @@ CASES = _SLOW_IS_BETTER | {
     f"{name}-slow-worse": replace(case, rates=case.rates[::-1])
     for name, case in _SLOW_IS_BETTER.items()
 }
-UPLOADS = {
-    "once": Case(NEAR, (500, 500), 20_000, policy="uniform", upload_every=20_000),
-    "nightly": Case(NEAR, (500, 500), 59_000, policy="uniform", upload_every=20_000),
-    "nightly-auto": Case(NEAR, (500, 500), 59_000, upload_every=20_000),
-    "nightly-unlike": Case(NEAR, (100, 3_000), 59_000, policy="uniform", upload_every=20_000),
-}
 
 
 @dataclass
@@ -118,15 +112,6 @@ def regrets(case, runs, seed):
     return simulation.regret
 
 
-def estimates_over_truth(case, runs, seed):
-    """By run and arm, at the end: as the policy has them, and as the report does."""
-    simulation = case.simulation(runs, seed)
-    timeline = Timeline(simulation)
-    for batch in simulation.play(case.decisions, 250):
-        timeline.add(batch)
-    return simulation.evidence.estimate / case.rates, timeline.means().estimate / case.rates
-
-
 def verdict_row(case, runs, seed):
     found = verdicts(case, runs, seed)
     stopped = np.isfinite(found.safe_at)
@@ -142,11 +127,6 @@ def regret_row(case, runs, seed):
     return with_error(unlike), with_error(alike), f"{ratio:.1f} ± {error:.1f}"
 
 
-def upload_row(case, runs, seed):
-    best_arm = (each[:, -1] for each in estimates_over_truth(case, runs, seed))
-    return [f"{each.mean():.3f} ± {standard_error(each):.3f}" for each in best_arm]
-
-
 TABLES = {
     "verdict": (verdict_row, CASES, ("wrong winner", "stopped", "at", "mean loss")),
     "regret": (
@@ -154,7 +134,6 @@ TABLES = {
         {name: case for name, case in CASES.items() if case.policy == "auto"},
         ("regret", "with all as slow", "ratio"),
     ),
-    "uploads": (upload_row, UPLOADS, ("the policy's estimate", "the report's")),
 }
 
 

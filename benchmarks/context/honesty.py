@@ -1,4 +1,4 @@
-"""How often the report and `pickwell evaluate` are right about features, attributes and slots.
+"""How often the report is right about features, attributes and slots.
 
     python -m benchmarks.context.honesty [--case NAME] [--runs 100]
 
@@ -22,13 +22,9 @@ from pickwell.core.inference.outcomes import Outcomes
 from pickwell.core.inference.standing import Standing
 from pickwell.core.model.audience import Audiences
 from pickwell.core.model.effects import CHANCE_TO_MATTER
-from pickwell.core.model.evaluation import Evaluation, Log
 from pickwell.core.model.means import AudienceAdjustedMeans, AudienceAdjustedStanding
-from pickwell.core.policies.auto import Auto
-from pickwell.core.policies.greedy import Greedy
-from pickwell.core.policies.uniform import Uniform
 from pickwell.core.simulation.catalogue import Catalogue
-from pickwell.core.simulation.visitors import Visitors, made_up
+from pickwell.core.simulation.visitors import Visitors
 from pickwell.core.simulation.with_features import FeatureSimulation
 from pickwell.reports import figures
 
@@ -79,7 +75,7 @@ class InUnequalSlots(FeatureSimulation):
         return np.array([[0.1, 0.9], [0.5, 0.5], [0.9, 0.1]])[self.slots.codes[served]]
 
 
-REPORTS = {
+CASES = {
     "equal": Shifting((1, 1)),
     "equal-four-arms": Shifting((1, 1, 1, 1)),
     "equal-doubling": Shifting((1, 1), doubles=True),
@@ -88,13 +84,6 @@ REPORTS = {
     "unequal-twenty": Shifting((1,) * 20, spread=0.3),
     "winner": Shifting((1, 0.6), floor=0.1),
     "flip": Shifting((1, 1, 1), flips=True),
-}
-LOGS = {
-    "uniform-flip": ("flip", {"policy": Uniform()}),
-    "uniform-same": ("same", {"policy": Uniform()}),
-    "floors-all": ("all", {"policy": Auto(), "floors": 0.1}),
-    "auto-flip": ("flip", {"policy": Auto()}),
-    "greedy-flip": ("flip", {"policy": Greedy()}),
 }
 
 
@@ -150,49 +139,15 @@ def reported(case, seed):
     return said | ({"held"} if regret.low <= truth <= regret.high else set())
 
 
-def evaluated(kind, options, seed):
-    """The truth is what the arms that the evaluation names would have earned."""
-    visitors = made_up(
-        kind, np.array([0.1, 0.09, 0.08]), DECISIONS, np.random.default_rng([seed, 1])
-    )
-    simulation = FeatureSimulation(visitors=visitors, seed=seed, uses_model=False)
-    simulation = replace(simulation, **options)
-    simulation.finish(BATCH)
-    log = Log(
-        features=visitors.features,
-        columns=[*visitors.columns, simulation.slots],
-        subjects=np.arange(DECISIONS),
-        arms=simulation.arms,
-        probabilities=simulation.probabilities,
-        rewards=simulation.values,
-        allowed=np.ones(visitors.means.shape, bool),
-    )
-    evaluation = Evaluation(log, simulation.rules)
-    if (gain := evaluation.gain) is None:
-        return set()
-    scored = np.arange(evaluation.fitted, DECISIONS)
-    truth = np.mean(
-        visitors.means[scored, evaluation.personal] - visitors.means[scored, evaluation.single]
-    )
-    checks = {"told": True, "held": gain.low <= truth <= gain.high, "paid": gain.low > 0}
-    return {name for name, holds in checks.items() if holds}
-
-
 def share(count, runs):
-    if not runs:
-        return ""
     return f"{100 * count / runs:.0f} ± {100 * (count * (runs - count) / runs**3) ** 0.5:.0f} %"
 
 
 def main():
-    parser = parser_for(__doc__, REPORTS | LOGS)
+    parser = parser_for(__doc__, CASES)
     parser.add_argument("--runs", type=int, default=100)
     options = parser.parse_args()
     seeds, runs = range(options.seed, options.seed + options.runs), options.runs
-
-    def chosen(cases):
-        return {name: case for name, case in cases.items() if name in (options.case or cases)}
-
     columns = {
         "winner": "a winner",
         "plain winner": "by plain means",
@@ -202,17 +157,9 @@ def main():
         "held": "regret's range held",
     }
     print_head(f"case, {runs} runs", *columns.values())
-    for name, case in chosen(REPORTS).items():
-        counts = Counter(chain(*on_all_cores(partial(reported, case), seeds)))
+    for name in options.case or CASES:
+        counts = Counter(chain(*on_all_cores(partial(reported, CASES[name]), seeds)))
         print_row(name, *(share(counts[column], runs) for column in columns))
-
-    if not chosen(LOGS):
-        return
-    print_head("log", "gave a range", "of those, held", "of those, above 0")
-    for name, case in chosen(LOGS).items():
-        counts = Counter(chain(*on_all_cores(partial(evaluated, *case), seeds)))
-        told = counts["told"]
-        print_row(name, share(told, runs), share(counts["held"], told), share(counts["paid"], told))
 
 
 if __name__ == "__main__":

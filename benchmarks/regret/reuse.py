@@ -6,31 +6,21 @@ python -m benchmarks.regret.reuse --upworthy FILE [--case NAME] [--seed 1]
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.regret import cases, changes
+from benchmarks.regret import cases
 from benchmarks.regret.cases import RealTests
 
-# By the end, a reused vector lasts for several batches in every case.
-LATE_ARMS = {
-    name: replace(changes.CASES[name], batch=200, runs=runs)
-    for name, runs in {
-        "best-joins": 10_000,
-        "worst-joins": 10_000,
-        "best-joins-delayed": 1000,
-        "worst-joins-delayed": 1000,
-    }.items()
-}
 UPWORTHY = {"upworthy-20k": 20_000, "upworthy-200k": 200_000}
 
 
 def main():
-    parser = cases.parser_for(__doc__, [*UPWORTHY, *LATE_ARMS])
+    parser = cases.parser_for(__doc__, list(UPWORTHY))
     parser.add_argument("--upworthy", type=Path, metavar="FILE", required=True)
     options = parser.parse_args()
     tests = cases.held_out_tests(options.upworthy)
     known = {
         name: RealTests(tests, decisions, repeats=10, by_counts=True, batches=400)
         for name, decisions in UPWORTHY.items()
-    } | LATE_ARMS
+    }
 
     cases.print_head("case", "fresh", "reused", "ratio")
     for name in options.case or known:

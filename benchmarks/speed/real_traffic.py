@@ -54,9 +54,7 @@ def main(
     variant: Annotated[
         list[str] | None, typer.Option(help=f"Also measure one of: {', '.join(VARIANTS)}.")
     ] = None,
-    commit: Annotated[
-        str | None, typer.Option(help="Also measure this commit's code. One of 1.1 needs --days 0.")
-    ] = None,
+    commit: Annotated[str | None, typer.Option(help="Also measure this commit's code.")] = None,
     spread: Annotated[list[str] | None, typer.Option(help="even or Zipf; else both.")] = None,
     slots: Annotated[
         list[int] | None, typer.Option(min=1, help="In each request: 1 and 5 unless told.")

@@ -37,7 +37,7 @@ _KEYS = {role: ["--role", role] for role in ("admin", "app", "browser", "reader"
     "revoked": ["--role", "admin"],
     "team": ["--role", "admin", "--experiments", "shop *", "--experiments", "ads"],
 }
-_FOR_DEVELOPERS = ("docs/architecture.md", "docs/releasing.md", "docs/benchmarks")
+_FOR_DEVELOPERS = ("docs/architecture.md", "docs/benchmarks")
 
 
 def main(commit: str) -> None:

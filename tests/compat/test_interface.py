@@ -16,7 +16,11 @@ from tests.compat.schemas import Comparison
 from tests.docs.pages import assert_python_is_as_shown
 from tests.support.service import Service
 
-CLIENT_PAGE = "docs/python.md"
+# By the page that a release had for its Python client: where its list of calls begins and ends.
+CLIENT_PAGES = {
+    "docs/python.md": r"## Reference.*",
+    "docs/clients.md": r"\| Call \| Returns .*?\n## ",
+}
 
 # Breaks on paper only, each as its message ends: what worked in the release works as it did.
 CORRECTED = (
@@ -90,22 +94,27 @@ def test_a_setting_is_read_as_it_was_in_ways_that_no_schema_tells(monkeypatch, n
     assert getattr(Settings(), name) == value
 
 
-WITH_A_CLIENT = [
-    r for r in pinned_releases() if CLIENT_PAGE in r.load("interface").get("manual", ())
-]
+# 1.0 had none.
+WITH_A_CLIENT = pinned_releases()[1:]
+
+
+def client_page_of(released):
+    [path] = CLIENT_PAGES.keys() & released["manual"].keys()
+    return path
 
 
 @pytest.mark.parametrize("released", WITH_A_CLIENT, ids=str, indirect=True)
 def test_the_client_has_every_name_that_its_manual_showed(released):
-    page = released["manual"][CLIENT_PAGE]
-    calls = re.findall(r"^\| `([a-z_]+)\((.*?)\)`", page, re.MULTILINE)
+    path = client_page_of(released)
+    [reference] = re.findall(CLIENT_PAGES[path], released["manual"][path], re.DOTALL)
+    calls = re.findall(r"^\| `([a-z_]+)\((.*?)\)`", reference, re.MULTILINE)
     assert len(calls) >= 8
     for client in (pickwell_client.Pickwell, pickwell_client.AsyncPickwell):
         for name, arguments in calls:
             keywords = {"timeout", *re.findall(r"(\w+)=", arguments)}
             assert keywords <= _keywords_of(name), (client, name)
             assert callable(getattr(client, name))
-    classes = set(re.findall(r"`([A-Z][a-z]\w+)[`(]", page.partition("## Reference")[2]))
+    classes = set(re.findall(r"`([A-Z][a-z]\w+)[`(]", reference))
     assert classes and classes <= set(pickwell_client.__all__)
 
 
@@ -115,9 +124,9 @@ def _keywords_of(call):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("released", WITH_A_CLIENT, ids=str, indirect=True)
-@pytest.mark.parametrize("page", ["README.md", CLIENT_PAGE])
+@pytest.mark.parametrize("page", ["README.md", None], ids=["readme", "client"])
 def test_programs_written_from_the_manual_still_run(released, page, tmp_path):
-    (kept := tmp_path / "page.md").write_text(released["manual"][page])
+    (kept := tmp_path / "page.md").write_text(released["manual"][page or client_page_of(released)])
     assert_python_is_as_shown(kept)
 
 

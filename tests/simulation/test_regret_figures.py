@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.regret import changes, theory, versus
+from benchmarks.regret import changes, versus
 from benchmarks.regret.cases import Case, RealTests, held_out_tests, policy_of, ratio_with_error
 from pickwell.core.estimation.rules import Rules
+from tests.simulation import theory
 
 SEED = 1
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.timing import CASES, UPLOADS, Case, estimates_over_truth, regrets, verdicts
+from benchmarks.timing import CASES, NEAR, Case, regrets, verdicts
+from benchmarks.verdict import Timeline
 
 
 @pytest.mark.parametrize("name", ["15-times", "prompt", "30-times-uniform"])
@@ -46,8 +47,13 @@ def test_auto_neither_starves_nor_favours_the_slow_arm(rates, quick_delay):
     assert regrets(Case(rates, (quick_delay, 1_500), 10_000), runs=20, seed=1).mean() < 130
 
 
-@pytest.mark.parametrize("name", ["once", "nightly-unlike"])
-def test_uploads_leave_the_estimates_true(name):
+@pytest.mark.parametrize(("delays", "decisions"), [((500, 500), 20_000), ((100, 3_000), 59_000)])
+def test_uploads_leave_the_estimates_true(delays, decisions):
+    case = Case(NEAR, delays, decisions, policy="uniform", upload_every=20_000)
+    simulation = case.simulation(runs=10, seed=1)
+    timeline = Timeline(simulation)
+    for batch in simulation.play(decisions, 250):
+        timeline.add(batch)
     # An estimate rests on 400 rewards or more, so the mean of ten has an error of 1.6 %.
-    for estimates in estimates_over_truth(UPLOADS[name], runs=10, seed=1):
-        assert estimates.mean(0) == pytest.approx([1, 1], abs=0.05)
+    for estimates in (simulation.evidence.estimate, timeline.means().estimate):
+        assert estimates.mean(0) == pytest.approx(NEAR, rel=0.05)

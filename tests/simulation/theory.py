@@ -1,7 +1,4 @@
-"""Each policy's regret beside its bound, and how it grows with the horizon T.
-
-python -m benchmarks.regret.theory [--case bounds|growth] [--seed 1]
-"""
+"""What theory says of each policy's regret: its bound, and how it grows with the horizon T."""
 
 import math
 
@@ -12,7 +9,6 @@ from benchmarks.regret.cases import Case
 from pickwell.core.estimation.rules import Rules
 from pickwell.core.policies import POLICY_NAMES
 
-HORIZONS = (1000, 10_000, 100_000)
 BATCH = 50
 RATES = [0.9, 0.6, 0.3]
 BOUNDED = [name for name in POLICY_NAMES if cases.policy_of(name).regret_bound(Rules(), 2, 2)]
@@ -60,35 +56,3 @@ def auer_bound(rates, horizon):
     """Theorem 1 of Auer, Cesa-Bianchi and Fischer (2002)."""
     gaps = max(rates) - np.array(rates)
     return 8 * math.log(horizon) * (1 / gaps[gaps > 0]).sum() + (1 + math.pi**2 / 3) * gaps.sum()
-
-
-def print_bounds(runs, seed):
-    horizon = HORIZONS[-1]
-    cases.print_head("policy", "fixed gaps", "hardest gaps", "bound")
-    for name in BOUNDED:
-        played = (arms(horizon, runs) for arms in (on_fixed_arms, on_hardest_arms))
-        regrets = [cases.with_error(case.regrets(name, seed)) for case in played]
-        bound = cases.policy_of(name).regret_bound(Rules(), len(RATES), horizon)
-        cases.print_row(f"`{name}`", *regrets, f"{bound:,.0f}")
-    print(f"\nUCB's bound for the fixed gaps is {auer_bound(RATES, horizon):,.0f}.")
-
-
-def print_growth(runs, seed):
-    cases.print_head("policy", "law", *(f"T = {t:,}" for t in HORIZONS), "exponent", "by the law")
-    for name, arms, label, law in LAWS:
-        regrets = [regrets_at(name, arms(t, runs), seed) for t in HORIZONS]
-        growths = [r.mean() for r in regrets], [law(t) for t in HORIZONS]
-        exponents = (f"{exponent(HORIZONS, values):.2f}" for values in growths)
-        figures = map(cases.with_error, regrets)
-        cases.print_row(f"`{name}`", label, *figures, *exponents)
-
-
-def main():
-    tables = {"bounds": print_bounds, "growth": print_growth}
-    options = cases.parser_for(__doc__, list(tables)).parse_args()
-    for name in options.case or tables:
-        tables[name](50, options.seed)
-
-
-if __name__ == "__main__":
-    main()
