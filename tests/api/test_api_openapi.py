@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from zlib import crc32
 
+import openapi_spec_validator
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, settings
@@ -39,6 +41,14 @@ def test_the_copy_in_docs_is_the_served_document(as_role):
         DOCUMENT.write_text(served)
     is_current = DOCUMENT.read_text() == served
     assert is_current, "To bring it up to date, run this test with UPDATE_OPENAPI=1."
+
+
+def test_it_is_valid_and_every_reference_leads_to_a_schema():
+    text = DOCUMENT.read_text()
+    openapi_spec_validator.validate(json.loads(text))
+    schemas = {f"#/components/schemas/{name}" for name in json.loads(text)["components"]["schemas"]}
+    references = set(re.findall(r'"\$ref": "(.*)"', text))
+    assert references and references <= schemas
 
 
 def test_a_cursor_has_the_type_of_the_next_that_it_comes_from():

@@ -42,7 +42,10 @@ def with_problems(document: dict[str, Any]) -> dict[str, Any]:
     """Add what the gateway does, and drop FastAPI's own error answers, which it never sends."""
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
-    schemas["Problem"] = TypeAdapter(Problem).json_schema()
+    problem = TypeAdapter(Problem).json_schema(ref_template="#/components/schemas/{model}")
+    schemas |= problem.pop("$defs") | {"Problem": problem}
+    for answer in ("ExperimentState", "Preview"):  # Only a request may give a policy as a name.
+        del schemas[answer]["properties"]["policy"]["default"]
     for name, example in _EXAMPLES.items():
         schemas[name]["examples"] = [example]
     for path in HOT_ROUTES:
