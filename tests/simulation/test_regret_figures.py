@@ -70,8 +70,8 @@ def test_ucb_is_under_its_bound_for_known_gaps():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "arms", "_label", "law"), theory.LAWS)
-def test_regret_grows_as_theory_says(name, arms, _label, law):
+@pytest.mark.parametrize(("name", "arms", "law"), theory.LAWS)
+def test_regret_grows_as_theory_says(name, arms, law):
     horizons = 10_000, 100_000
     cases = (replace(arms(t, runs=1), batch=200) for t in horizons)
     runs = [[theory.regrets_at(name, case, seed)[0] for seed in range(2)] for case in cases]

@@ -34,11 +34,11 @@ def _root(horizon):
 
 # The policy, its arms, and the growth that theory gives it there.
 LAWS = [
-    ("epsilon_greedy", on_fixed_arms, "T", float),
-    ("explore_first", on_fixed_arms, "T^(2/3) (ln T)^(1/3)", _two_thirds),
-    ("epsilon_decay", on_fixed_arms, "T^(2/3) (ln T)^(1/3)", _two_thirds),
-    ("ucb", on_fixed_arms, "ln T", math.log),
-    ("ucb", on_hardest_arms, "√(T ln T)", _root),
+    ("epsilon_greedy", on_fixed_arms, float),
+    ("explore_first", on_fixed_arms, _two_thirds),
+    ("epsilon_decay", on_fixed_arms, _two_thirds),
+    ("ucb", on_fixed_arms, math.log),
+    ("ucb", on_hardest_arms, _root),
 ]
 
 
